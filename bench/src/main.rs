@@ -1,0 +1,92 @@
+//! Times ndcuda on a file of workloads, and prints a JSON line for each. `docs/performance.md`
+//! defines the workloads and the method.
+
+mod compute;
+mod data;
+mod driver;
+mod kernels;
+mod moves;
+mod timing;
+mod workload;
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use anyhow::{Context, Result, bail};
+use clap::{Parser, ValueEnum};
+use ndcuda::prelude::*;
+use timing::Measurement;
+use workload::Workload;
+
+/// Times ndcuda on a file of workloads.
+#[derive(Parser)]
+struct Options {
+    /// One `OP DTYPE SHAPE [AXES]` a line.
+    workloads: PathBuf,
+    /// Times only the gufuncs, all with sequential bodies as ported from Numba.
+    #[arg(long)]
+    plain: bool,
+    /// Where to run.
+    #[arg(long, value_enum, default_value = "cuda")]
+    device: Target,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Target {
+    Cuda,
+    Cpu,
+    Simulator,
+}
+
+fn main() -> Result<ExitCode> {
+    let options = Options::parse();
+    let text = std::fs::read_to_string(&options.workloads)
+        .with_context(|| format!("cannot read {}", options.workloads.display()))?;
+    let device = match options.device {
+        Target::Cuda => Device::cuda(0)?,
+        Target::Cpu => Device::cpu(),
+        Target::Simulator => Device::simulator(),
+    };
+    eprintln!("Timing on {device}");
+
+    let mut status = ExitCode::SUCCESS;
+    for line in workload::lines(&text) {
+        match line.parse().and_then(|workload| measure(&device, &workload, options.plain)) {
+            Ok(measurements) => measurements.iter().for_each(|Measurement { name, seconds, bytes }| {
+                let name = if options.plain { "ndcuda-plain" } else { name };
+                println!(
+                    "{}",
+                    serde_json::json!({ "workload": line, "impl": name, "seconds": seconds, "bytes": bytes })
+                );
+            }),
+            Err(error) => {
+                eprintln!("{line}: {error:#}");
+                status = ExitCode::FAILURE;
+            }
+        }
+        device.release_cached_memory()?;
+    }
+    Ok(status)
+}
+
+fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Vec<Measurement>> {
+    let (op, dtype) = (workload.op.as_str(), workload.dtype.as_str());
+    if plain && !compute::GUFUNCS.contains(&op) {
+        return Ok(Vec::new());
+    }
+    let measurement = match dtype {
+        "u8" if moves::OPS.contains(&op) => moves::measure::<u8>(device, workload),
+        "f16" if moves::OPS.contains(&op) => moves::measure::<f16>(device, workload),
+        "f32" if moves::OPS.contains(&op) => moves::measure::<f32>(device, workload),
+        "f64" if moves::OPS.contains(&op) => moves::measure::<f64>(device, workload),
+        "c128" if moves::OPS.contains(&op) => moves::measure::<c128>(device, workload),
+        _ if moves::OPS.contains(&op) => moves::measure::<u8>(device, &workload.with_record_axis()?),
+        _ if compute::GUFUNCS.contains(&op) || compute::OTHERS.contains(&op) => {
+            compute::measure(device, workload, plain)
+        }
+        _ => bail!("there is no operation `{op}`"),
+    }?;
+    let on_gpu = matches!(device.kind(), ndcuda::DeviceKind::Cuda(_));
+    let bare = (op == "launch" && on_gpu).then(driver::bare_launch).transpose()?;
+    Ok([measurement].into_iter().chain(bare).collect())
+}

@@ -1,0 +1,40 @@
+//! The timing method, which `peers.py` shares.
+
+use std::hint::black_box;
+use std::time::Instant;
+
+use anyhow::Result;
+use ndcuda::Device;
+
+pub struct Measurement {
+    pub name: &'static str,
+    /// For one call.
+    pub seconds: f64,
+    pub bytes: usize,
+}
+
+/// Times `call` on `device`, and returns its last result to be checked.
+pub fn time<R>(
+    device: &Device,
+    bytes: usize,
+    mut call: impl FnMut() -> ndcuda::Result<R>,
+) -> Result<(Measurement, R)> {
+    let seconds = seconds(|| Ok(drop(black_box(call()?))), || Ok(device.synchronize()?))?;
+    Ok((Measurement { name: "ndcuda", seconds, bytes }, call()?))
+}
+
+/// Two warm-up calls, then the median of five batches of about 10 ms, each ending in `wait`.
+pub fn seconds(mut call: impl FnMut() -> Result<()>, wait: impl Fn() -> Result<()>) -> Result<f64> {
+    let mut batch = |calls: u32| -> Result<f64> {
+        let start = Instant::now();
+        (0..calls).try_for_each(|_| call())?;
+        wait()?;
+        Ok(start.elapsed().as_secs_f64() / f64::from(calls))
+    };
+    batch(1)?;
+    batch(1)?;
+    let calls = ((0.01 / batch(1)?) as u32).clamp(1, 2000);
+    let mut times = (0..5).map(|_| batch(calls)).collect::<Result<Vec<_>>>()?;
+    times.sort_by(f64::total_cmp);
+    Ok(times[2])
+}

@@ -1,0 +1,108 @@
+//! LLVM bitcode to one PTX module for each entry point.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use rayon::prelude::*;
+
+use crate::compile::PTX_VERSION;
+use crate::error::{Context, Error, Result};
+use crate::toolchain::{Toolchain, output};
+use crate::{create_folder, hash, ir, write_file};
+
+const TUNING: [&str; 6] = [
+    // A call passes views through local memory and hides their address space, so inline nearly all.
+    "-inline-threshold=10000",
+    // Short loops of constant length must vanish for their arrays to stay in registers.
+    "-unroll-threshold=20000",
+    "-unroll-full-max-count=32",
+    // These cost registers, and `ptxas` unrolls what is worth it.
+    "-unroll-runtime=false",
+    "-vectorize-loops=false",
+    "-vectorize-slp=false",
+];
+
+/// The first pass names no target. For a GPU, LLVM skips jump threading, without which Rust's
+/// iterators do not become plain loops.
+const GENERIC_PASS: [&str; 2] = ["-mtriple=unknown", "-passes=thinlto-pre-link<O3>"];
+const GPU_PASS: [&str; 2] = ["-mtriple=nvptx64-nvidia-cuda", "-passes=default<O3>"];
+
+/// Strength reduction keeps a 64-bit pointer live for every access in a loop.
+const CODE_GENERATION: [&str; 2] = ["-O3", "-disable-lsr"];
+
+/// Returns the PTX files, which are in `work`.
+pub fn run(
+    toolchain: &Toolchain,
+    libraries: &[PathBuf],
+    shim: &Path,
+    work: &Path,
+    arch: u32,
+) -> Result<Vec<PathBuf>> {
+    let (linked, pruned, whole) = (work.join("linked.bc"), work.join("pruned.ll"), work.join("whole.bc"));
+    let link = || {
+        let mut link = toolchain.llvm("llvm-link");
+        link.args(["--ignore-non-bitcode", "--suppress-warnings", "--disable-verify"]);
+        link
+    };
+    output(link().args(libraries).arg("-o").arg(&linked))?;
+    let keep = |names: &str| {
+        [
+            "-passes=internalize,globaldce,strip-dead-prototypes".to_owned(),
+            format!("-internalize-public-api-list={names}"),
+        ]
+    };
+    output(toolchain.llvm("opt").args(keep("ndcuda_*")).arg("-S").arg(&linked).arg("-o").arg(&pruned))?;
+
+    let text = fs::read_to_string(&pruned).context(|| format!("cannot read {}", pruned.display()))?;
+    let (text, kernels) = ir::prepare(&text);
+    write_file(&pruned, text)?;
+    output(
+        link().arg(&pruned).arg(shim).arg("--only-needed").arg(toolchain.libdevice()).arg("-o").arg(&whole),
+    )?;
+
+    let folder = work.join("modules");
+    create_folder(&folder)?;
+    let module = |kernel: &String| {
+        let name = kernel.trim_start_matches(ir::KERNEL_PREFIX);
+        let file = |ending: &str| folder.join(format!("{name}.{ending}"));
+        let alone = output(
+            toolchain
+                .llvm("opt")
+                .args(keep(&format!("{kernel},ndcuda_fault_link")))
+                .arg(&whole)
+                .args(["-o", "-"]),
+        )?;
+        // Editing one kernel leaves the others' bitcode as it was.
+        let stamp = hash((&alone, TUNING, GENERIC_PASS, GPU_PASS, CODE_GENERATION, arch)).to_string();
+        if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
+            return Ok(file("ptx"));
+        }
+        write_file(&file("bc"), alone)?;
+        let target = [format!("-mcpu=sm_{arch}"), format!("-mattr={PTX_VERSION}")];
+        output(
+            toolchain.llvm("opt").args(TUNING).args(GENERIC_PASS).arg(file("bc")).arg("-o").arg(file("bc")),
+        )?;
+        output(
+            toolchain
+                .llvm("opt")
+                .args(TUNING)
+                .args(GPU_PASS)
+                .args(&target)
+                .arg(file("bc"))
+                .arg("-o")
+                .arg(file("bc")),
+        )?;
+        let ptx = output(
+            toolchain.llvm("llc").args(CODE_GENERATION).args(&target).arg(file("bc")).args(["-o", "-"]),
+        )?;
+        if let Some(missing) = ir::unresolved(&String::from_utf8_lossy(&ptx)) {
+            return Err(Error::new(format!(
+                "the kernel `{name}` calls `{missing}`, which does not exist on the GPU"
+            )));
+        }
+        write_file(&file("ptx"), ptx)?;
+        write_file(&file("stamp"), stamp)?;
+        Ok(file("ptx"))
+    };
+    kernels.par_iter().map(module).collect()
+}

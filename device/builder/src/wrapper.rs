@@ -1,0 +1,135 @@
+//! The package that is compiled for the GPU: the user's source, with only what kernels depend on.
+
+use std::path::Path;
+use std::{env, fs};
+
+use cargo_metadata::{Dependency, DependencyKind, MetadataCommand, Package, TargetKind};
+use toml::{Table, Value, toml};
+
+use crate::error::{Context, Error, Result};
+use crate::{CudaBuilder, build_variable, write_file};
+
+/// Writes the wrapper's manifest and lock file, and its root module if it needs one, into `work`.
+pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path, work: &Path) -> Result<()> {
+    let metadata = MetadataCommand::new().manifest_path(folder.join("Cargo.toml")).no_deps().exec();
+    let metadata = metadata.context(|| format!("cannot read the manifest in {}", folder.display()))?;
+    let name = build_variable(&["CARGO_PKG_NAME"])?;
+    let package = metadata.packages.iter().find(|package| *package.name == name);
+    let package =
+        package.ok_or_else(|| Error::new(format!("the package `{name}` is not in its own workspace")))?;
+
+    let root = if source.is_dir() { library_root(package, source)? } else { mount(source, work)? };
+    let (root, edition, checks) = (root.as_str(), package.edition.as_str(), builder.overflow_checks);
+    let mut manifest = toml! {
+        [workspace]
+
+        [package]
+        name = (name.as_str())
+        edition = edition
+        build = false
+
+        [lib]
+        path = root
+
+        [profile.release]
+        panic = "abort"
+        codegen-units = 1
+    };
+    let own_profile = Table::from_iter([(name.clone(), toml!(overflow - checks = checks).into())]);
+    if let Some(Value::Table(release)) = manifest["profile"].get_mut("release") {
+        release.insert("package".to_owned(), own_profile.into());
+    }
+    manifest
+        .insert("dependencies".to_owned(), dependencies(builder, package, source.is_dir(), device)?.into());
+    manifest.insert("features".to_owned(), features().into());
+    write_file(&work.join("Cargo.toml"), manifest.to_string())?;
+
+    // The GPU's dependencies must be the versions that the host uses.
+    let lock = metadata.workspace_root.join("Cargo.lock");
+    fs::read(lock).map_or(Ok(()), |lock| write_file(&work.join("Cargo.lock"), lock))
+}
+
+fn library_root(package: &Package, source: &Path) -> Result<String> {
+    let ours = package
+        .manifest_path
+        .parent()
+        .is_some_and(|folder| folder.canonicalize().is_ok_and(|folder| folder == source));
+    let library = package.targets.iter().find(|target| ours && target.kind.contains(&TargetKind::Lib));
+    library.map(|library| library.src_path.to_string()).ok_or_else(|| {
+        let source = source.display();
+        Error::new(format!("{source} is not this package's library: call `CudaBuilder::new(\".\")` from a kernel crate's own build.rs"))
+    })
+}
+
+/// Writes a crate root that has `file` as a module. `#[path]` goes on the folder, because on the
+/// file it would change where the file's own modules are looked for.
+fn mount(file: &Path, work: &Path) -> Result<String> {
+    let module = if file.ends_with("mod.rs") {
+        file.parent().unwrap_or(file).to_owned()
+    } else {
+        file.with_extension("")
+    };
+    let name = module.file_name().unwrap_or_default().to_string_lossy();
+    if !name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        return Err(Error::new(format!("{} is not named like a Rust module", file.display())));
+    }
+    let folder = module.parent().unwrap_or(&module).to_string_lossy();
+    let root = work.join("lib.rs");
+    write_file(
+        &root,
+        format!(
+            "#![no_std]\n#[path = {folder:?}]\nmod mounted {{ pub mod r#{name}; }}\npub use mounted::*;\n"
+        ),
+    )?;
+    Ok(root.to_string_lossy().into_owned())
+}
+
+fn dependencies(builder: &CudaBuilder, package: &Package, all: bool, device: &Path) -> Result<Table> {
+    let key = |dependency: &Dependency| dependency.rename.clone().unwrap_or_else(|| dependency.name.clone());
+    let normal =
+        || package.dependencies.iter().filter(|dependency| dependency.kind == DependencyKind::Normal);
+    if let Some(unknown) =
+        builder.dependencies.iter().find(|&name| normal().all(|dependency| key(dependency) != *name))
+    {
+        return Err(Error::new(format!("`{unknown}` is not among the [dependencies] of `{}`", package.name)));
+    }
+    let active = |dependency: &Dependency| {
+        dependency.target.is_none() && (!dependency.optional || features().contains_key(&key(dependency)))
+    };
+    let wanted = normal()
+        .filter(|dependency| (all && active(dependency)) || builder.dependencies.contains(&key(dependency)));
+    let mut table: Table =
+        wanted.map(|dependency| (key(dependency), declaration(dependency).into())).collect();
+    let device = device.to_string_lossy().into_owned();
+    table.entry("ndcuda").or_insert(toml!(package = "ndcuda-device" path = device).into());
+    Ok(table)
+}
+
+fn declaration(dependency: &Dependency) -> Table {
+    let Dependency { name, uses_default_features: defaults, features, .. } = dependency.clone();
+    let mut table = toml!(package = name default-features = defaults features = features);
+    let mut set = |key: &str, value: &str| table.insert(key.to_owned(), value.into());
+    let git = dependency.source.as_ref().and_then(|source| source.repr.strip_prefix("git+"));
+    match (&dependency.path, git) {
+        (Some(path), _) => set("path", path.as_str()),
+        (None, Some(url)) => {
+            let (url, reference) = url.split_once('?').unwrap_or((url, ""));
+            reference.split_once('=').and_then(|(kind, name)| set(kind, name));
+            set("git", url)
+        }
+        (None, None) => {
+            dependency.registry.as_ref().and_then(|index| set("registry-index", index));
+            set("version", &dependency.req.to_string())
+        }
+    };
+    table
+}
+
+/// The features that are on for the host, all of them on by default.
+fn features() -> Table {
+    let enabled = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
+    let names: Vec<_> = enabled.split(',').filter(|&name| !name.is_empty() && name != "default").collect();
+    let mut table: Table = names.iter().map(|&name| (name.to_owned(), Value::Array(Vec::new()))).collect();
+    table.insert("default".to_owned(), names.into());
+    table
+}

@@ -1,0 +1,98 @@
+//! Kernels that make numbers: casts and ranges.
+
+use ndcuda::arch::global;
+use ndcuda::arg::{InPlace, by_value};
+use ndcuda::kernel::*;
+use ndcuda::number::NumberType;
+use ndcuda::vector::Vector;
+
+use crate::grid::{Grid, THREADS};
+
+/// The runs that a thread of [`cast`] converts.
+pub const RUNS: usize = 4;
+
+/// How many elements a run has when both sides are dense: a vector of the wider type.
+pub const fn run_len(to: usize, from: usize) -> usize {
+    Vector::SIZE / if to > from { to } else { from }
+}
+
+/// One launch of [`cast`].
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Cast {
+    /// A position for each run. The quantities are its destination and source addresses.
+    pub grid: Grid<2>,
+    /// The source's type.
+    pub from: NumberType,
+    /// Whether a run is [`run_len`] elements, rather than one.
+    pub vectors: bool,
+}
+by_value!([] Cast);
+
+/// Converts numbers to `T`.
+///
+/// # Safety
+/// The addresses must be valid and aligned to the size of a run, and no destination may be another's.
+#[kernel(T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
+pub unsafe fn cast<T: Number>(InPlace(&Cast { ref grid, from, vectors }): InPlace<Cast>) {
+    let first = thread::block_idx_x() * THREADS * RUNS as u32 + thread::thread_idx_x();
+    // A thread past the end converts the last run again, and does not store it.
+    let positions: [u32; RUNS] = core::array::from_fn(|run| first + run as u32 * THREADS);
+    let places = positions.map(|position| grid.locate(position.min(grid.len - 1)));
+    let live = positions.map(|position| position < grid.len);
+    macro_rules! dispatch {
+        ($($variant:ident $type:ty, $name:literal;)*) => {
+            match from {
+                $(NumberType::$variant if vectors => convert_vectors::<$type, T>(&places, &live),
+                NumberType::$variant => convert_singly::<$type, T>(&places, &live),)*
+            }
+        };
+    }
+    // SAFETY: passed on to the caller.
+    unsafe { ndcuda::with_number_types!(dispatch) }
+}
+
+#[inline(always)]
+unsafe fn convert_singly<S: Number, T: Number>(places: &[[u64; 2]; RUNS], live: &[bool; RUNS]) {
+    // SAFETY: as for `cast`.
+    let values = places.map(|[_, from]| unsafe { global::<S>(from).read() });
+    for run in 0..RUNS {
+        if live[run] {
+            // SAFETY: as for `cast`.
+            unsafe { global::<T>(places[run][0]).write(values[run].cast()) };
+        }
+    }
+}
+
+#[inline(always)]
+unsafe fn convert_vectors<S: Number, T: Number>(places: &[[u64; 2]; RUNS], live: &[bool; RUNS]) {
+    let len = const { run_len(size_of::<T>(), size_of::<S>()) };
+    // SAFETY: as for `cast`; `len` of either type fit a vector.
+    unsafe {
+        let sources = places.map(|[_, from]| Vector::load_part(global(from), len * size_of::<S>()));
+        for run in 0..RUNS {
+            let mut vector = Vector::UNSET;
+            for lane in 0..len {
+                vector.set::<T>(lane, sources[run].get::<S>(lane).cast());
+            }
+            if live[run] {
+                vector.store_part(global(places[run][0]), len * size_of::<T>());
+            }
+        }
+    }
+}
+
+/// Fills `out` with `start`, `start + step`, and so on. Integers wrap, which gives the right value
+/// wherever that fits.
+#[kernel(T = [i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64])]
+pub fn arange<T: Real>(out: ViewMut<T, 1>, start: T, step: T) {
+    let integer = T::TYPE.is_integer();
+    for index in thread::grid_stride(out.len()) {
+        let value = if integer {
+            start.cast::<u64>().wrapping_add(step.cast::<u64>().wrapping_mul(index as u64)).cast()
+        } else {
+            (start.cast::<f64>() + step.cast::<f64>() * index as f64).cast()
+        };
+        out.set(index, value);
+    }
+}

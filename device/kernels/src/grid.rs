@@ -1,0 +1,33 @@
+//! The index space of a copy.
+
+use ndcuda::arg::by_value;
+use ndcuda::divisor::Axes;
+
+/// Threads in a block, for every kernel here.
+pub const THREADS: u32 = 256;
+
+/// The most axes in one launch. The host loops over any others.
+pub const MAX_AXES: usize = 8;
+
+/// Positions along some axes, and `K` quantities, such as addresses, that are linear in them.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Grid<const K: usize> {
+    /// The number of positions.
+    pub len: u32,
+    /// The axes, fastest first.
+    pub axes: Axes<MAX_AXES>,
+    /// The quantities at the first position.
+    pub origins: [u64; K],
+    /// Their steps along each axis.
+    pub strides: [[i64; K]; MAX_AXES],
+}
+by_value!([const K: usize] Grid<K>);
+
+impl<const K: usize> Grid<K> {
+    /// The quantities at `position`.
+    #[inline(always)]
+    pub fn locate(&self, position: u32) -> [u64; K] {
+        self.axes.locate(position, self.origins, |which, axis| self.strides[axis][which])
+    }
+}

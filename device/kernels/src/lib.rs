@@ -1,0 +1,9 @@
+//! ndcuda's built-in kernels. Each module also defines the plan that the host fills in for it.
+//!
+//! The copies ignore types: an element is so many words of 1, 2, 4, 8 or 16 bytes.
+#![no_std]
+
+pub mod convert;
+pub mod direct;
+pub mod grid;
+pub mod tiled;

@@ -1,0 +1,281 @@
+//! The copy for any other layouts: through a tile in shared memory, with only whole, aligned
+//! vectors on the way in and nearly only those on the way out.
+//!
+//! A tile is a box of indices. In the source it lies in *source rows*, runs of nearly contiguous
+//! bytes, which the block copies to shared memory as they are, gaps and all. In the destination it
+//! lies in *destination rows*, which are contiguous. Each thread gathers the words of one
+//! destination vector from shared memory.
+//!
+//! Source rows keep their addresses modulo 16 in shared memory. That is what lets aligned vectors
+//! move, and it makes a word's place there linear in its indices however the source is aligned.
+
+use ndcuda::arch::global;
+use ndcuda::arg::{InPlace, by_value};
+use ndcuda::divisor::{Divisor, high_product};
+use ndcuda::kernel::*;
+use ndcuda::vector::Vector;
+
+use crate::grid::{Grid, THREADS};
+
+/// The most axes that a [`Numbering`] can have.
+pub const MAX_TERMS: usize = 8;
+
+/// Vectors that a thread loads before it stores the first.
+const IN_FLIGHT: usize = 4;
+
+/// One launch.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Plan {
+    /// How a tile is moved.
+    pub tile: Tile,
+    /// A position for each block. The quantities are the tile's destination and source addresses,
+    /// and its first index along each of [`Tile::cuts`].
+    pub grid: Grid<4>,
+    /// The array's extent along each cut axis.
+    pub extents: [u64; 2],
+}
+by_value!([] Plan);
+
+/// The shape of a tile, and its layout in shared memory.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Tile {
+    /// The tile's extent along the last axis of a source row, and of a destination row. Only these
+    /// two axes can be cut short by the edge of the array. They may be the same axis.
+    pub cuts: [u32; 2],
+    /// Indices beyond its extent that a tile loads along each cut axis, for [`Tile::sector_mask`].
+    pub halo: [u32; 2],
+    /// The source rows.
+    pub source: Rows,
+    /// The destination rows.
+    pub destination: Rows,
+    /// The words of a destination row.
+    pub words: Numbering,
+    /// A source row's lowest byte, and the one past its highest, relative to its first element and
+    /// when it is one index long along its last axis.
+    pub span: [i32; 2],
+    /// The source's stride along that axis.
+    pub span_step: i32,
+    /// The destination's stride along the last axis of its rows.
+    pub row_step: u32,
+    /// 31 to move each row's ends forward to a 32-byte boundary, otherwise 0. A sector that two
+    /// blocks each write part of costs a read of device memory as well.
+    pub sector_mask: u32,
+    /// The vectors in the first piece of a destination row, whose start cannot move.
+    pub first_vectors: Divisor,
+    /// Where the first element goes in shared memory, apart from its address modulo 16.
+    pub origin: u32,
+    /// Shared memory has a spare word after every `1 << skew` bytes, against bank conflicts.
+    pub skew: u32,
+}
+
+/// One side's rows.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Rows {
+    /// There are `count[0] + count[1] * n` rows, with `n` the extent along the other side's cut axis.
+    pub count: [u32; 2],
+    /// The most vectors in one.
+    pub vectors: Divisor,
+    /// Where each starts.
+    pub starts: Numbering,
+}
+
+/// Numbers the indices of some axes, and gives the offsets that a number stands for.
+///
+/// With extents `n0, n1, …` and strides `s0, s1, …`, the offset of `j` is
+/// `j * s0 + (j / n0) * (s1 - n0 * s0) + …`: a multiplication and a division for each further axis.
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Numbering {
+    /// The terms in use, at least one.
+    pub len: u32,
+    /// The terms.
+    pub terms: [Term; MAX_TERMS],
+}
+
+/// One term of a [`Numbering`].
+#[derive(Clone, Copy, Debug, Default)]
+#[repr(C)]
+pub struct Term {
+    /// 2^32 over the product of the faster extents, rounded up. The first term has none.
+    pub reciprocal: u32,
+    /// The coefficient in shared memory.
+    pub shared: i32,
+    /// The coefficient in device memory.
+    pub global: i64,
+}
+
+impl Numbering {
+    /// The offsets of `number` in shared and in device memory.
+    #[inline(always)]
+    pub fn offsets(&self, number: u32) -> (i32, i64) {
+        let ([shared], global) = self.run(number);
+        (shared, global)
+    }
+
+    /// The offsets in shared memory of `N` numbers from `first` on, and in device memory of `first`.
+    #[inline(always)]
+    pub fn run<const N: usize>(&self, first: u32) -> ([i32; N], i64) {
+        let fastest = &self.terms[0];
+        let mut shared: [i32; N] =
+            core::array::from_fn(|k| ((first + k as u32) as i32).wrapping_mul(fastest.shared));
+        let mut global = i64::from(first).wrapping_mul(fastest.global);
+        for term in 1..self.len {
+            let term = &self.terms[term as usize % MAX_TERMS];
+            for (k, shared) in shared.iter_mut().enumerate() {
+                let quotient = high_product(first + k as u32, term.reciprocal) as i32;
+                *shared = shared.wrapping_add(quotient.wrapping_mul(term.shared));
+            }
+            global = global
+                .wrapping_add(i64::from(high_product(first, term.reciprocal)).wrapping_mul(term.global));
+        }
+        (shared, global)
+    }
+}
+
+/// The size of the spare word, and of each store to shared memory.
+pub const fn spare(word: usize) -> usize {
+    if word < 4 { 4 } else { word }
+}
+
+impl Tile {
+    /// Where the byte at `offset` really is in shared memory.
+    #[inline(always)]
+    pub fn skewed(&self, offset: i32, word: usize) -> u32 {
+        (offset as u32).wrapping_add((offset as u32 >> self.skew) * spare(word) as u32)
+    }
+}
+
+/// Copies one tile for each block, in words of `WORD` bytes.
+///
+/// # Safety
+/// The plan must describe valid memory, which may be read to the next 16-byte boundary either side,
+/// and the launch must have the shared memory that the tile needs.
+#[kernel(WORD = [1, 2, 4, 8, 16])]
+pub unsafe fn copy_tiled<const WORD: usize>(InPlace(plan): InPlace<Plan>) {
+    let [to, from, first_a, first_b] = plan.grid.locate(thread::block_idx_x());
+    // A band of tiles may reach past the edge of the array.
+    if first_a >= plan.extents[0] || first_b >= plan.extents[1] {
+        return;
+    }
+    let tile = &plan.tile;
+    let left = [plan.extents[0] - first_a, plan.extents[1] - first_b];
+    let extents =
+        core::array::from_fn(|cut| left[cut].min(u64::from(tile.cuts[cut] + tile.halo[cut])) as u32);
+    let block = Block::<WORD> {
+        tile,
+        extents,
+        origin: (tile.origin + from as u32 % 16) as i32,
+        shared: shared::dynamic::<u8>().as_ptr(),
+    };
+    // SAFETY: passed on to the caller. The whole block reaches the barrier.
+    unsafe {
+        block.load(from);
+        thread::sync_threads();
+        block.store(to, first_b == 0);
+    }
+}
+
+struct Block<'a, const WORD: usize> {
+    tile: &'a Tile,
+    /// What this block loads along the cut axes.
+    extents: [u32; 2],
+    origin: i32,
+    shared: *mut u8,
+}
+
+impl<const WORD: usize> Block<'_, WORD> {
+    #[inline(always)]
+    fn place(&self, offset: i32) -> *mut u8 {
+        self.shared.wrapping_add(self.tile.skewed(offset, WORD) as usize)
+    }
+
+    #[inline(always)]
+    unsafe fn load(&self, source: u64) {
+        let (tile, rows) = (self.tile, &self.tile.source);
+        let reach = (self.extents[0] - 1) as i32 * tile.span_step;
+        let (low, high) = (tile.span[0] + reach.min(0), tile.span[1] + reach.max(0));
+        let items = (rows.count[0] + rows.count[1] * self.extents[1]) * rows.vectors.get();
+
+        let mut first = thread::thread_idx_x();
+        while first < items {
+            let mut moves = [(-1, Vector::UNSET); IN_FLIGHT];
+            for (which, (offset, vector)) in moves.iter_mut().enumerate() {
+                let item = first + which as u32 * THREADS;
+                let (row, column) = rows.vectors.div_rem(item);
+                let (in_shared, in_global) = rows.starts.offsets(row);
+                let start = self.origin + in_shared;
+                let at = low - ((start + low) & 15) + 16 * column as i32;
+                if item < items && at < high {
+                    let address = source.wrapping_add_signed(in_global + i64::from(at));
+                    // SAFETY: the vector is aligned, and holds a byte of the row.
+                    (*offset, *vector) = (start + at, unsafe { Vector::load(global(address)) });
+                }
+            }
+            for &(offset, ref vector) in &moves {
+                if offset >= 0 {
+                    for part in (0..Vector::SIZE).step_by(spare(WORD)) {
+                        // SAFETY: no two rows share a vector of shared memory.
+                        unsafe {
+                            vector
+                                .part(part, spare(WORD))
+                                .store_part(self.place(offset).add(part), spare(WORD))
+                        };
+                    }
+                }
+            }
+            first += IN_FLIGHT as u32 * THREADS;
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn store(&self, destination: u64, starts_rows: bool) {
+        let (tile, rows) = (self.tile, &self.tile.destination);
+        let vectors = if starts_rows { tile.first_vectors } else { rows.vectors };
+        let items = (rows.count[0] + rows.count[1] * self.extents[0]) * vectors.get();
+        let (whole, loaded) = (tile.cuts[1] * tile.row_step, self.extents[1] * tile.row_step);
+
+        let mut item = thread::thread_idx_x();
+        while item < items {
+            let (row, column) = vectors.div_rem(item);
+            let (in_shared, in_global) = rows.starts.offsets(row);
+            let address = destination.wrapping_add_signed(in_global);
+            let boundary =
+                |at: u32| at + ((address as u32).wrapping_add(at).wrapping_neg() & tile.sector_mask);
+            let (start, end) =
+                (if starts_rows { 0 } else { boundary(0) as i32 }, boundary(whole).min(loaded) as i32);
+            let at = start - ((address as i32).wrapping_add(start) & 15) + 16 * column as i32;
+            let to = |at: i32| global::<u8>(address.wrapping_add_signed(at.into()));
+            let origin = self.origin + in_shared;
+            // SAFETY: bytes from `start` to `end` of the row are this block's, and were loaded.
+            unsafe {
+                if at >= start && at + 16 <= end {
+                    self.gather(origin, at as u32 / WORD as u32).store(to(at));
+                } else if WORD < Vector::SIZE {
+                    let mut byte = at.max(start);
+                    while byte < end.min(at + 16) {
+                        let from = self.place(origin + tile.words.offsets(byte as u32 / WORD as u32).0);
+                        Vector::load_part(from, WORD).store_part(to(byte), WORD);
+                        byte += WORD as i32;
+                    }
+                }
+            }
+            item += THREADS;
+        }
+    }
+
+    /// The vector that starts with word `first` of the row at `origin`.
+    #[inline(always)]
+    unsafe fn gather(&self, origin: i32, first: u32) -> Vector {
+        // Offsets beyond the vector's last word are never used, and so never computed.
+        let (offsets, _) = self.tile.words.run::<{ Vector::SIZE }>(first);
+        let mut vector = Vector::UNSET;
+        for (lane, offset) in offsets[..Vector::SIZE / WORD].iter().enumerate() {
+            // SAFETY: the caller's words were loaded.
+            unsafe { vector.set_part(lane * WORD, WORD, self.place(origin + offset)) };
+        }
+        vector
+    }
+}

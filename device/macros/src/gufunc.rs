@@ -1,0 +1,229 @@
+//! `#[gufunc]` and `#[ufunc]`.
+
+use proc_macro2::TokenStream;
+use quote::{ToTokens, format_ident, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
+use syn::spanned::Spanned;
+use syn::{Error, ItemFn, LitStr, Pat, Result, ReturnType, Token, Type};
+
+use crate::entry::{Choices, EntryPoint, Function};
+use crate::signature::{Dim, Signature};
+
+/// The variants of `ndcuda_device::gufunc::Variant`, in its order, and whether each runs on a GPU.
+const VARIANTS: [(&str, bool); 3] = [("direct", true), ("staged", true), ("serial", false)];
+
+pub struct Arguments(LitStr, Choices);
+
+impl Parse for Arguments {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let missing = |error: Error| Error::new(error.span(), "expected a signature, such as \"(n)->()\"");
+        let signature = input.parse().map_err(missing)?;
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+        Ok(Self(signature, input.parse()?))
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Debug)]
+enum Role {
+    Value,
+    View,
+    Out,
+    Returned,
+}
+
+struct Operand<'a> {
+    name: String,
+    role: Role,
+    declared: &'a Type,
+    dims: &'a [usize],
+}
+
+pub fn expand_ufunc(choices: Choices, item: ItemFn) -> Result<TokenStream> {
+    let (inputs, outputs) = (item.sig.inputs.len(), returned_types(&item).len());
+    if inputs == 0 || outputs == 0 {
+        return Err(Error::new_spanned(
+            &item.sig,
+            "a ufunc takes at least one scalar and returns at least one",
+        ));
+    }
+    let text = format!("{}->{}", vec!["()"; inputs].join(","), vec!["()"; outputs].join(","));
+    expand(Arguments(LitStr::new(&text, item.sig.ident.span()), choices), item)
+}
+
+pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<TokenStream> {
+    let signature = Signature::parse(&text.value()).map_err(|message| Error::new_spanned(&text, message))?;
+    let function = Function::new(item, choices)?;
+    if let Some(token) = function.item.sig.unsafety {
+        return Err(Error::new_spanned(token, "a gufunc is safe to call, so it cannot be an `unsafe fn`"));
+    }
+    let team = function.parameters().first().is_some_and(|first| is_spelled(&first.ty, "Team"));
+    let operands = match_operands(&function, &signature, team)?;
+
+    let (device, marker, count) = (crate::device(), function.marker(), operands.len());
+    let entries = VARIANTS.iter().enumerate().map(|(variant, &(suffix, on_gpu))| EntryPoint {
+        suffix,
+        on_gpu,
+        block: quote!(#device::gufunc::params::Params<#count>),
+        body: quote!(#device::gufunc::run::<#marker, #count, #variant>(block)),
+    });
+    let items: Vec<_> = operands.iter().map(Operand::item).collect();
+    let (inputs, outputs) = items.split_at(signature.inputs);
+    let described = function.expand(
+        &entries.collect::<Vec<_>>(),
+        &quote!(#device::gufunc::Gufunc<(#(#inputs,)*), (#(#outputs,)*)>),
+        &quote!(#device::gufunc::Gufunc::new::<#marker, #count>()),
+    );
+    let body = implement_body(&function, &signature, &operands, team);
+    Ok(quote!(#described #body))
+}
+
+/// Pairs the signature's operands with the function's parameters and results.
+fn match_operands<'a>(
+    function: &'a Function,
+    signature: &'a Signature,
+    team: bool,
+) -> Result<Vec<Operand<'a>>> {
+    let parameters = &function.parameters()[usize::from(team)..];
+    let returned = returned_types(&function.item);
+    let outputs = signature.cores.len() - signature.inputs;
+    if parameters.len() + returned.len() != signature.cores.len() || returned.len() > outputs {
+        let message = format!(
+            "the signature has {} input(s) and {outputs} output(s), but the function takes {} operand(s) and returns {}",
+            signature.inputs,
+            parameters.len(),
+            returned.len()
+        );
+        return Err(Error::new_spanned(&function.item.sig, message));
+    }
+    let operand = |(k, dims): (usize, &'a Vec<usize>)| {
+        let (declared, role) = match parameters.get(k) {
+            None => (returned[k - parameters.len()], Role::Returned),
+            Some(parameter) if k >= signature.inputs => (&*parameter.ty, Role::Out),
+            Some(parameter) if dims.is_empty() && !is_spelled(&parameter.ty, "View") => {
+                (&*parameter.ty, Role::Value)
+            }
+            Some(parameter) => (&*parameter.ty, Role::View),
+        };
+        if role == Role::Returned && !dims.is_empty() {
+            let message = format!(
+                "only a scalar can be returned: take the output `{}` as a parameter",
+                signature.core_text(k)
+            );
+            return Err(Error::new_spanned(declared, message));
+        }
+        let name = match parameters.get(k).map(|parameter| &*parameter.pat) {
+            Some(Pat::Ident(pattern)) => pattern.ident.to_string(),
+            Some(pattern) => pattern.to_token_stream().to_string(),
+            None => "return".to_owned(),
+        };
+        Ok(Operand { name, role, declared, dims })
+    };
+    signature.cores.iter().enumerate().map(operand).collect()
+}
+
+fn implement_body(
+    function: &Function,
+    signature: &Signature,
+    operands: &[Operand],
+    team: bool,
+) -> TokenStream {
+    let (device, marker, callee) = (crate::device(), function.marker(), function.callee());
+    let (generics, _, bounds) = function.item.sig.generics.split_for_impl();
+    let (text, count) = (signature.text(), operands.len());
+
+    let dims = signature.dims.iter().map(|Dim { name, fixed, optional }| {
+        let fixed = fixed.map_or(quote!(None), |extent| quote!(Some(#extent)));
+        quote!(#device::gufunc::Dim { name: #name, fixed: ::core::option::Option::#fixed, optional: #optional })
+    });
+    let (mut cores, mut visits, mut arguments, mut results, mut stores) =
+        (vec![], vec![], vec![], vec![], vec![]);
+    arguments.extend(team.then(|| quote!(__row.team())));
+    for (k, operand) in operands.iter().enumerate() {
+        let (Operand { name, dims, .. }, item) = (operand, operand.item());
+        let role = format_ident!("{}", format!("{:?}", operand.role));
+        let role = quote!(#device::gufunc::Role::#role);
+        cores.push(quote!(#device::gufunc::Core {
+            name: #name,
+            dims: &[#(#dims),*],
+            role: #role,
+            item_size: ::core::mem::size_of::<#item>(),
+            item_align: ::core::mem::align_of::<#item>(),
+        }));
+        visits.push(quote!(__visitor.visit::<#item>(#k, #role)));
+
+        let shape = dims.iter().map(|&dim| match signature.dims[dim] {
+            Dim { fixed: Some(extent), optional: false, .. } => quote!(#extent),
+            _ => quote!(__row.dim(#dim)),
+        });
+        let (span, rank, row) = (operand.declared.span(), dims.len(), format_ident!("__row"));
+        let result = format_ident!("__result{k}");
+        match operand.role {
+            Role::Value => arguments.push(quote_spanned!(span=> #row.value(#k))),
+            Role::View => arguments.push(quote_spanned!(span=> #row.view::<_, #rank>(#k, [#(#shape),*]))),
+            Role::Out if team => {
+                arguments.push(quote_spanned!(span=> #row.team_out::<_, #rank>(#k, [#(#shape),*])))
+            }
+            Role::Out => arguments.push(quote_spanned!(span=> #row.out::<_, #rank>(#k, [#(#shape),*]))),
+            Role::Returned => {
+                stores.push(quote!(__row.put(#k, #result)));
+                results.push(result);
+            }
+        }
+    }
+    let tuple = matches!(&function.item.sig.output, ReturnType::Type(_, returned) if matches!(**returned, Type::Tuple(_)));
+    let pattern = if tuple || results.is_empty() { quote!((#(#results,)*)) } else { quote!(#(#results)*) };
+    quote! {
+        unsafe impl #generics #device::gufunc::Body<#count> for #marker #bounds {
+            const SIGNATURE: &'static #device::gufunc::Signature =
+                &#device::gufunc::Signature { text: #text, dims: &[#(#dims),*], operands: &[#(#cores),*], team: #team };
+
+            #[inline(always)]
+            unsafe fn each_operand(__visitor: &mut impl #device::gufunc::Visitor) {
+                unsafe { #(#visits;)* }
+            }
+
+            #[inline(always)]
+            unsafe fn run(__row: &#device::gufunc::Row<#count>) {
+                unsafe {
+                    let #pattern = #callee(#(#arguments),*);
+                    #(#stores;)*
+                }
+            }
+        }
+    }
+}
+
+impl Operand<'_> {
+    /// The element type.
+    fn item(&self) -> TokenStream {
+        let (device, declared) = (crate::device(), self.declared);
+        match self.role {
+            Role::Value | Role::Returned => quote!(#declared),
+            Role::View | Role::Out => {
+                quote_spanned!(declared.span()=> <#declared as #device::gufunc::Operand>::Item)
+            }
+        }
+    }
+}
+
+fn returned_types(function: &ItemFn) -> Vec<&Type> {
+    match &function.sig.output {
+        ReturnType::Default => Vec::new(),
+        ReturnType::Type(_, returned) => match &**returned {
+            Type::Tuple(tuple) => tuple.elems.iter().collect(),
+            single => vec![single],
+        },
+    }
+}
+
+/// Whether a type is written with the given name. An alias defeats this, but the generated call
+/// then fails to compile, so a wrong guess is never run.
+fn is_spelled(declared: &Type, name: &str) -> bool {
+    match declared {
+        Type::Path(path) => path.path.segments.last().is_some_and(|segment| segment.ident == name),
+        Type::Group(group) => is_spelled(&group.elem, name),
+        _ => false,
+    }
+}

@@ -1,0 +1,129 @@
+; What Rust cannot say on this target: address spaces, vector accesses and NVVM intrinsics.
+; The builder links this file into every kernel; gpu.rs declares its functions.
+target triple = "nvptx64-nvidia-cuda"
+
+@ndcuda_dynamic = external addrspace(3) global [0 x i8], align 16
+
+; The host fills this in when it loads a module: see `fault::Link`.
+@ndcuda_fault_link = addrspace(1) externally_initialized global [2 x i64] zeroinitializer, align 8
+
+define ptr @ndcuda_link() {
+  ret ptr addrspacecast (ptr addrspace(1) @ndcuda_fault_link to ptr)
+}
+
+; A cast from an address space lets LLVM choose ld.global and ld.shared over generic accesses.
+define ptr @ndcuda_global(i64 %address) {
+  %global = inttoptr i64 %address to ptr addrspace(1)
+  %generic = addrspacecast ptr addrspace(1) %global to ptr
+  ret ptr %generic
+}
+
+define ptr @ndcuda_from_shared(ptr addrspace(3) %shared) {
+  %generic = addrspacecast ptr addrspace(3) %shared to ptr
+  ret ptr %generic
+}
+
+define ptr @ndcuda_dynamic_shared() {
+  ret ptr addrspacecast (ptr addrspace(3) @ndcuda_dynamic to ptr)
+}
+
+define i32 @ndcuda_dynamic_shared_size() {
+  %size = call i32 asm "mov.u32 $0, %dynamic_smem_size;", "=r"()
+  ret i32 %size
+}
+
+; rustc would split an aligned 16-byte struct into scalars.
+define void @ndcuda_move16(ptr %to, ptr %from) {
+  %vector = load <4 x i32>, ptr %from, align 16
+  store <4 x i32> %vector, ptr %to, align 16
+  ret void
+}
+
+; The builder sends the `half` crate's software conversions here.
+define i16 @ndcuda_f32_to_f16(float %single) {
+  %half = fptrunc float %single to half
+  %bits = bitcast half %half to i16
+  ret i16 %bits
+}
+
+define float @ndcuda_f16_to_f32(i16 %bits) {
+  %half = bitcast i16 %bits to half
+  %single = fpext half %half to float
+  ret float %single
+}
+
+define void @ndcuda_thread_idx(ptr %out) {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.tid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.tid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.tid.z()
+  call void @put3(ptr %out, i32 %x, i32 %y, i32 %z)
+  ret void
+}
+
+define void @ndcuda_block_idx(ptr %out) {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.ctaid.z()
+  call void @put3(ptr %out, i32 %x, i32 %y, i32 %z)
+  ret void
+}
+
+define void @ndcuda_block_dim(ptr %out) {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.ntid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.ntid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.ntid.z()
+  call void @put3(ptr %out, i32 %x, i32 %y, i32 %z)
+  ret void
+}
+
+define void @ndcuda_grid_dim(ptr %out) {
+  %x = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.x()
+  %y = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.y()
+  %z = call i32 @llvm.nvvm.read.ptx.sreg.nctaid.z()
+  call void @put3(ptr %out, i32 %x, i32 %y, i32 %z)
+  ret void
+}
+
+define private void @put3(ptr %out, i32 %x, i32 %y, i32 %z) {
+  store i32 %x, ptr %out
+  %second = getelementptr i32, ptr %out, i64 1
+  store i32 %y, ptr %second
+  %third = getelementptr i32, ptr %out, i64 2
+  store i32 %z, ptr %third
+  ret void
+}
+
+; The unaligned barrier: threads may reach it at different instructions, and those that have
+; exited are not waited for.
+define void @ndcuda_barrier() convergent {
+  call void @llvm.nvvm.barrier.cta.sync.all(i32 0)
+  ret void
+}
+
+define i32 @ndcuda_shuffle(i32 %mask, i32 %value, i32 %lane) convergent {
+  %result = call i32 @llvm.nvvm.shfl.sync.idx.i32(i32 %mask, i32 %value, i32 %lane, i32 31)
+  ret i32 %result
+}
+
+define i32 @ndcuda_swap(ptr %word, i32 %value) {
+  %old = atomicrmw xchg ptr %word, i32 %value syncscope("device") monotonic
+  ret i32 %old
+}
+
+; Publishes this thread's earlier writes, and counts its arrival.
+define void @ndcuda_arrive(ptr %counter) {
+  call void @llvm.nvvm.membar.gl()
+  %old = atomicrmw add ptr %counter, i32 1 syncscope("device") monotonic
+  ret void
+}
+
+define void @ndcuda_fence() {
+  call void @llvm.nvvm.membar.gl()
+  ret void
+}
+
+; Ends the thread. Unlike `trap`, this leaves the CUDA context usable.
+define void @ndcuda_exit() {
+  call void asm sideeffect "exit;", "~{memory}"()
+  unreachable
+}

@@ -1,0 +1,73 @@
+//! What the macros leave in place of a kernel function.
+//!
+//! `#[kernel] fn add(..)` becomes a function `add` that returns a [`Kernel`], and the host's traits
+//! put `launch` on such functions. Unlike a constant, a function can be generic, and a local
+//! variable may share its name.
+
+use core::marker::PhantomData;
+
+/// One entry point, compiled for the CPU and perhaps for the GPU.
+pub struct Entry {
+    /// The function's name, for messages.
+    pub name: &'static str,
+    /// Its PTX module, if the builder made one.
+    pub ptx: Option<&'static str>,
+    /// Runs one thread on the CPU, given the address of the argument block.
+    pub run: unsafe fn(*const u8),
+}
+
+/// A kernel or gufunc at one choice of its generic parameters, for which entry points exist.
+#[diagnostic::on_unimplemented(
+    message = "no code was generated for `{Self}`",
+    note = "add the type to the list in the attribute, as in `T = [f32, f64]`"
+)]
+pub trait Instance {
+    /// One for a kernel; one for each variant of a gufunc.
+    fn entries() -> &'static [Entry];
+}
+
+/// The argument of the functions that the macros emit. It has a lifetime so that the lifetimes left
+/// out of a kernel's parameters may be left out of the return type as well.
+#[derive(Clone, Copy, Default)]
+pub struct Describe<'a>(PhantomData<&'a ()>);
+
+/// Marks a kernel declared as `fn`.
+pub struct Safe;
+/// Marks a kernel declared as `unsafe fn`.
+pub struct Unsafe;
+
+/// A kernel whose parameters are the tuple `P`.
+pub struct Kernel<P, Safety = Safe> {
+    entry: &'static Entry,
+    marker: PhantomData<fn(P, Safety)>,
+}
+
+impl<P, Safety> Kernel<P, Safety> {
+    /// # Safety
+    /// The instance's entry must take a `Block<P>`, and be safe to run if `Safety` is [`Safe`].
+    #[doc(hidden)]
+    pub unsafe fn new<I: Instance>() -> Self {
+        Self { entry: &I::entries()[0], marker: PhantomData }
+    }
+
+    /// The entry point.
+    pub fn entry(&self) -> &'static Entry {
+        self.entry
+    }
+}
+
+/// A launch's one parameter.
+#[repr(C)]
+pub struct Block<Raw> {
+    /// The packed arguments.
+    pub arguments: Raw,
+    /// PTX has no empty parameters.
+    never_empty: [u8; 1],
+}
+
+impl<Raw> Block<Raw> {
+    /// Wraps packed arguments.
+    pub fn new(arguments: Raw) -> Self {
+        Self { arguments, never_empty: [0] }
+    }
+}

@@ -1,0 +1,149 @@
+//! The direct variant of a ufunc: each thread loads vectors of rows into registers, runs the body
+//! on them there, and stores vectors of results.
+
+use core::cell::Cell;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
+
+use super::params::{Cover, Params, Spread};
+use super::team::Team;
+use super::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
+use super::{Body, Role, Row, Visitor};
+use crate::element::Element;
+use crate::vector::Vector;
+use crate::{arch, thread};
+
+#[inline(always)]
+pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
+    let thread = thread::thread_idx_x();
+    let [mut first, mut second]: [Run<B, K>; UFUNC_VECTORS] =
+        [Run::new(params, thread), Run::new(params, THREADS + thread)];
+    // SAFETY: each row that exists is in one run, which is loaded before it is finished.
+    unsafe {
+        B::each_operand(&mut first);
+        B::each_operand(&mut second);
+        first.finish();
+        second.finish();
+    }
+}
+
+/// Up to `WIDTH` consecutive rows of one plane. Visiting an operand moves it into or out of `values`.
+struct Run<'a, B, const K: usize> {
+    params: &'a Params<K>,
+    first: u32,
+    len: u32,
+    storing: bool,
+    values: [Vector; K],
+    body: PhantomData<B>,
+}
+
+impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
+    const WIDTH: usize = if let Some(rows) = B::SIGNATURE.vector_rows() { rows } else { 1 };
+
+    /// The block's run number `slot`.
+    #[inline(always)]
+    fn new(params: &'a Params<K>, slot: u32) -> Self {
+        let (block, width, Cover { patches, across, down }) =
+            (thread::block_idx_x(), Self::WIDTH as u32, params.cover);
+        let (columns, lines) = (params.loops.extents[0].get(), params.loops.extents[1].get());
+        let (first, left) = if patches {
+            let (rest, patch_x) = across.div_rem(block);
+            let (plane, patch_y) = down.div_rem(rest);
+            let (warp, lane) = (slot / 32, slot % 32);
+            let x = (patch_x * PATCH_WIDTH + warp % (PATCH_WIDTH / 4) * 4 + lane % 4) * width;
+            let y = patch_y * PATCH_HEIGHT + warp / (PATCH_WIDTH / 4) * 8 + lane / 4;
+            if y < lines { ((plane * lines + y) * columns + x, columns.saturating_sub(x)) } else { (0, 0) }
+        } else {
+            let vector = block * THREADS * UFUNC_VECTORS as u32 + slot;
+            let (plane, vector) = if params.loops.rank <= 2 { (0, vector) } else { across.div_rem(vector) };
+            let first = plane.saturating_mul(lines * columns).saturating_add(vector * width);
+            (first, if first < params.rows { lines * columns - vector * width } else { 0 })
+        };
+        Self {
+            params,
+            first,
+            len: left.min(width),
+            storing: false,
+            values: [Vector::UNSET; K],
+            body: PhantomData,
+        }
+    }
+
+    /// Runs the body on the loaded rows, and stores the results.
+    #[inline(always)]
+    unsafe fn finish(&mut self) {
+        let (values, rounds) = (self.values.as_mut_ptr(), Cell::new(0));
+        // SAFETY: each row's operands are at its lane of `values`.
+        unsafe {
+            for lane in 0..Self::WIDTH {
+                if lane < self.len as usize {
+                    let start =
+                        |k: usize| values.add(k).cast::<u8>().add(lane * B::SIGNATURE.operands[k].item_size);
+                    let (starts, team) = (core::array::from_fn(start), Team::solo(false, &rounds));
+                    B::run(&Row { params: self.params, starts, dense: true, literals_placed: true, team });
+                }
+            }
+            self.storing = true;
+            B::each_operand(self);
+        }
+    }
+}
+
+impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
+    #[inline(always)]
+    unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
+        let (params, operand) = (self.params, &self.params.operands[k]);
+        if self.len == 0 || !operand.moves(role, self.storing) {
+            return;
+        }
+        let (item, size) = (size_of::<T>() as isize, Self::WIDTH * size_of::<T>());
+        let (storing, values) = (self.storing, &mut self.values[k]);
+        // SAFETY: each address is that of one of the `len` rows, which are this thread's. A vector
+        // access is made only where those rows fill it and it is aligned.
+        unsafe {
+            if !role.is_output() && matches!(operand.spread, Spread::Literal | Spread::Repeated) {
+                let literal = operand.spread == Spread::Literal;
+                let value: T =
+                    if literal { operand.literal.get(0) } else { arch::global::<T>(operand.address).read() };
+                for lane in 0..Self::WIDTH {
+                    values.set(lane, value);
+                }
+                return;
+            }
+            let columns = params.loops.extents[0];
+            let (mut element, stride, mut in_line) = if operand.spread == Spread::Dense {
+                (arch::global(operand.address + u64::from(self.first) * item as u64), item, u32::MAX)
+            } else {
+                let in_line = columns.get() - columns.div_rem(self.first).1;
+                (params.locate(self.first, [k])[0], operand.loop_strides[0] as isize, in_line)
+            };
+            if in_line.min(self.len) == Self::WIDTH as u32
+                && stride == item
+                && element.addr().is_multiple_of(size)
+            {
+                return if storing {
+                    values.store_part(element, size)
+                } else {
+                    *values = Vector::load_part(element, size)
+                };
+            }
+            let new_line = operand.loop_strides[1] as isize - (columns.get() as isize - 1) * stride;
+            let mut loaded = [MaybeUninit::<T>::uninit(); Vector::SIZE];
+            for (lane, loaded) in loaded[..Self::WIDTH].iter_mut().enumerate() {
+                if lane < self.len as usize {
+                    if storing {
+                        element.cast::<T>().write(values.get(lane))
+                    } else {
+                        _ = loaded.write(element.cast::<T>().read())
+                    }
+                }
+                element = element.wrapping_offset(if in_line == 1 { new_line } else { stride });
+                in_line = if in_line == 1 { columns.get() } else { in_line - 1 };
+            }
+            // Packing waits for each load, so it comes after all have been issued.
+            for (lane, &loaded) in loaded[..if storing { 0 } else { Self::WIDTH }].iter().enumerate() {
+                values.set(lane, loaded);
+            }
+        }
+    }
+}

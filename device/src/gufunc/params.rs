@@ -1,0 +1,167 @@
+//! The argument block of every gufunc launch. The host's planner writes it.
+
+use super::Role;
+use crate::arch;
+use crate::divisor::{Axes, Divisor};
+use crate::vector::Vector;
+
+/// The most operands, inputs and outputs together.
+pub const MAX_OPERANDS: usize = 16;
+/// The most distinct core dimensions.
+pub const MAX_DIMS: usize = 16;
+/// The most core dimensions of one operand.
+pub const MAX_CORE_AXES: usize = 4;
+/// The most loop axes in one launch, after merging. The host loops over any others.
+pub const MAX_LOOP_AXES: usize = 8;
+
+/// One launch. The operands come last, so the block for `K` is a prefix of any longer one.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Params<const K: usize> {
+    /// The number of rows.
+    pub rows: u32,
+    /// The rows that a block of the staged or serial variant takes.
+    pub tile_rows: u32,
+    /// How a ufunc's threads cover the rows.
+    pub cover: Cover,
+    /// The shape of a team.
+    pub team: Geometry,
+    /// The loop axes.
+    pub loops: Axes<MAX_LOOP_AXES>,
+    /// The extent of each core dimension.
+    pub dims: [usize; MAX_DIMS],
+    /// The inputs, then the outputs.
+    pub operands: [Placement; K],
+}
+
+/// How a ufunc's threads cover each *plane* of the first two loop axes with vectors of rows.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Cover {
+    /// Whether blocks take rectangular patches, rather than going straight through.
+    pub patches: bool,
+    /// The patches along the first axis or, without patches, the vectors in a plane.
+    pub across: Divisor,
+    /// The patches along the second axis.
+    pub down: Divisor,
+}
+
+/// How the threads of a launch form teams. Counts of threads are powers of two.
+#[derive(Clone, Copy, Debug)]
+#[repr(C)]
+pub struct Geometry {
+    /// The threads that a team has in one block.
+    pub lanes: u32,
+    /// The distance between a team's threads: 1, or the number of teams in a block where rows lie
+    /// side by side in memory.
+    pub spacing: u32,
+    /// The lanes of the warp that the block's first thread shares with its team.
+    pub mask: u32,
+    /// The blocks that share each row.
+    pub blocks: u32,
+    /// The blocks that one set of teams needs to cover all the rows.
+    pub groups: Divisor,
+    /// Whether collectives should try vector accesses.
+    pub vectors: bool,
+    /// With several blocks a row: the address of a zeroed `u32` for each row.
+    pub counters: u64,
+    /// With several blocks a row: the address of two partial results for each row and block.
+    pub partials: u64,
+}
+
+impl Geometry {
+    /// Teams of one thread.
+    pub const SOLO: Self = Self {
+        lanes: 1,
+        spacing: 1,
+        mask: 1,
+        blocks: 1,
+        groups: Divisor::ONE,
+        vectors: false,
+        counters: 0,
+        partials: 0,
+    };
+}
+
+/// Where one operand is.
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Placement {
+    /// The value of a [`Spread::Literal`].
+    pub literal: Vector,
+    /// The address of the first element.
+    pub address: u64,
+    /// Byte strides along the loop axes.
+    pub loop_strides: [i64; MAX_LOOP_AXES],
+    /// Byte strides along the core axes.
+    pub core_strides: [isize; MAX_CORE_AXES],
+    /// How the rows lie.
+    pub spread: Spread,
+    /// Whether a copy of the operand must start with its present values.
+    pub preload: bool,
+    /// Where its tile starts in shared memory.
+    pub tile_offset: u32,
+    /// The distance in bytes between rows of that tile.
+    pub tile_pitch: u32,
+    /// The size of a core in bytes, for the staged variant.
+    pub core_size: Divisor,
+}
+
+/// How the rows of an operand lie in memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[repr(u32)]
+pub enum Spread {
+    /// Anywhere that the strides say.
+    Strided,
+    /// One after another, each in C order, with no gaps.
+    Dense,
+    /// Every row is the same memory.
+    Repeated,
+    /// Nowhere: it is a host scalar, carried in the argument block.
+    Literal,
+}
+
+impl Placement {
+    /// A placement with nothing filled in.
+    pub const BLANK: Self = Self {
+        literal: Vector::UNSET,
+        address: 0,
+        loop_strides: [0; MAX_LOOP_AXES],
+        core_strides: [0; MAX_CORE_AXES],
+        spread: Spread::Strided,
+        preload: false,
+        tile_offset: 0,
+        tile_pitch: 0,
+        core_size: Divisor::ONE,
+    };
+
+    /// Whether a variant that works on a copy moves this operand in or, if `storing`, out.
+    #[inline(always)]
+    pub(super) fn moves(&self, role: Role, storing: bool) -> bool {
+        storing == role.is_output() || (role == Role::Out && self.preload)
+    }
+}
+
+impl<const K: usize> Params<K> {
+    /// A block with only the core dimensions filled in.
+    pub fn new(dims: [usize; MAX_DIMS]) -> Self {
+        let cover = Cover { patches: false, across: Divisor::ONE, down: Divisor::ONE };
+        let (team, loops) = (Geometry::SOLO, Axes::new(core::iter::empty()));
+        Self { rows: 0, tile_rows: 0, cover, team, loops, dims, operands: [Placement::BLANK; K] }
+    }
+
+    /// Where the cores of the given operands start in `row`.
+    #[inline(always)]
+    pub(super) fn locate<const N: usize>(&self, row: u32, operands: [usize; N]) -> [*mut u8; N] {
+        let origins = core::array::from_fn(|which| self.operands[operands[which]].address);
+        self.loops
+            .locate(row, origins, |which, axis| self.operands[operands[which]].loop_strides[axis])
+            .map(arch::global)
+    }
+
+    /// Where every core starts in `row`.
+    #[inline(always)]
+    pub(super) fn locate_all(&self, row: u32) -> [*mut u8; K] {
+        self.locate(row, core::array::from_fn(|k| k))
+    }
+}

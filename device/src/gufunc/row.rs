@@ -1,0 +1,114 @@
+//! One row's operands, from which generated code builds a body's arguments.
+
+use super::params::{Params, Spread};
+use super::team::Team;
+use crate::element::Element;
+use crate::view::{Out, TeamOut, View, ViewBase};
+
+/// A view that a body can take as an operand.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a view",
+    note = "an input with core dimensions is a `View`, and an output is an `Out` or, with a team, a `TeamOut`"
+)]
+pub trait Operand {
+    /// The element type.
+    type Item;
+}
+
+impl<T, const N: usize, A> Operand for ViewBase<'_, T, N, A> {
+    type Item = T;
+}
+
+/// One row. Each method's caller must name an operand with that role, type and core shape.
+pub struct Row<'a, const K: usize> {
+    pub(super) params: &'a Params<K>,
+    /// Where each core starts.
+    pub(super) starts: [*mut u8; K],
+    /// Whether the cores are in C order with no gaps, whatever strides `params` gives.
+    pub(super) dense: bool,
+    /// Whether `starts` already points at the values of literal operands.
+    pub(super) literals_placed: bool,
+    pub(super) team: Team<'a>,
+}
+
+#[expect(clippy::missing_safety_doc, reason = "the type's documentation gives the one rule")]
+impl<const K: usize> Row<'_, K> {
+    /// The team that shares this row.
+    #[inline(always)]
+    pub fn team(&self) -> Team<'_> {
+        self.team
+    }
+
+    /// The extent of a core dimension. Operands that share it share this one value, which lets the
+    /// compiler drop their bounds checks.
+    #[inline(always)]
+    pub fn dim(&self, dim: usize) -> usize {
+        self.params.dims[dim]
+    }
+
+    /// A scalar input.
+    #[inline(always)]
+    pub unsafe fn value<T: Element>(&self, k: usize) -> T {
+        let operand = &self.params.operands[k];
+        let literal = size_of::<T>() <= size_of_val(&operand.literal) && operand.spread == Spread::Literal;
+        // SAFETY: the operand's element is in one place or the other.
+        unsafe {
+            if literal && !self.literals_placed {
+                operand.literal.get(0)
+            } else {
+                self.starts[k].cast::<T>().read()
+            }
+        }
+    }
+
+    /// An input.
+    #[inline(always)]
+    pub unsafe fn view<T: Element, const N: usize>(&self, k: usize, shape: [usize; N]) -> View<'_, T, N> {
+        // SAFETY: nothing writes an input.
+        unsafe { self.core(k, shape) }
+    }
+
+    /// An output of a plain body.
+    #[inline(always)]
+    pub unsafe fn out<T: Element, const N: usize>(&self, k: usize, shape: [usize; N]) -> Out<'_, T, N> {
+        // SAFETY: outputs are not broadcast, so the core belongs to this row, and so to this thread.
+        unsafe { self.core(k, shape) }
+    }
+
+    /// An output of a team body.
+    #[inline(always)]
+    pub unsafe fn team_out<T: Element, const N: usize>(
+        &self,
+        k: usize,
+        shape: [usize; N],
+    ) -> TeamOut<'_, T, N> {
+        // SAFETY: outputs are not broadcast, so the core belongs to this row, and so to this team.
+        unsafe { self.core(k, shape) }
+    }
+
+    /// Stores a scalar that the body returned.
+    #[inline(always)]
+    pub unsafe fn put<T: Element>(&self, k: usize, value: T) {
+        if self.team.is_leader() {
+            // SAFETY: the element belongs to this row, and one thread writes it.
+            unsafe { self.starts[k].cast::<T>().write(value) }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn core<T: Element, const N: usize, A>(
+        &self,
+        k: usize,
+        shape: [usize; N],
+    ) -> ViewBase<'_, T, N, A> {
+        let strides = core::array::from_fn(|axis| self.params.operands[k].core_strides[axis]);
+        // SAFETY: the planner checked the operand's shape and alignment.
+        unsafe {
+            if self.dense {
+                ViewBase::dense(self.starts[k], shape)
+            } else {
+                ViewBase::new(self.starts[k], shape, strides)
+            }
+        }
+    }
+}

@@ -1,0 +1,222 @@
+//! Lazy one-dimensional expressions, which a [`Team`](super::team::Team) evaluates in parallel.
+
+use crate::element::Element;
+use crate::vector::Vector;
+use crate::view::View;
+
+/// A row of values that are computed on demand: a view, [`indices`], or a `map` or `zip` of those.
+pub trait Sequence: Source {
+    /// Applies `function` to each value.
+    #[inline(always)]
+    fn map<U, F: Fn(Self::Item) -> U + Copy>(self, function: F) -> Map<Self, F> {
+        Map(self, function)
+    }
+
+    /// Pairs each value with that of `other`.
+    ///
+    /// # Panics
+    /// If the lengths differ.
+    #[inline(always)]
+    #[track_caller]
+    fn zip<S: Sequence>(self, other: S) -> Zip<Self, S> {
+        assert!(self.count() == other.count(), "`zip` needs two sequences of the same length");
+        Zip(self, other)
+    }
+
+    /// Pairs each value with its index, which comes first.
+    #[inline(always)]
+    fn enumerate(self) -> Zip<Indices, Self> {
+        Zip(Indices(self.count()), self)
+    }
+}
+
+impl<S: Source> Sequence for S {}
+
+/// How a team reads a sequence. Loading is apart from computing, so that many loads can be in
+/// flight, and takes `width` neighbours at once, so that they can be one vector access.
+pub trait Source: Copy {
+    /// The type of the values.
+    type Item;
+    /// What `load` leaves in registers.
+    type Loaded: Copy;
+    /// The greatest `width`: a power of two.
+    const WIDTH: usize;
+
+    /// The number of values.
+    fn count(&self) -> usize;
+
+    /// How many values come before the first that starts a vector; `None` if any will do.
+    fn lead(&self, width: usize) -> Option<usize>;
+
+    /// Whether values from `index` on can be loaded `width` at a time.
+    fn is_aligned(&self, index: usize, width: usize) -> bool;
+
+    /// # Safety
+    /// `width` values from `index` on must exist, and be aligned unless `width` is 1.
+    unsafe fn load(&self, index: usize, width: usize) -> Self::Loaded;
+
+    /// # Safety
+    /// `lane` must be below the `width` with which `loaded` was loaded.
+    unsafe fn pick(&self, loaded: &Self::Loaded, lane: usize, width: usize) -> Self::Item;
+}
+
+/// One element, or a vector of them.
+#[derive(Clone, Copy)]
+pub union Elements<T: Copy> {
+    one: T,
+    many: Vector,
+}
+
+impl<T: Element> Source for View<'_, T, 1> {
+    type Item = T;
+    type Loaded = Elements<T>;
+    const WIDTH: usize = Vector::lanes::<T>();
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.len()
+    }
+
+    #[inline(always)]
+    fn lead(&self, width: usize) -> Option<usize> {
+        Some(self.vector_lead(width))
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.is_vector_aligned(index, width)
+    }
+
+    #[inline(always)]
+    unsafe fn load(&self, index: usize, width: usize) -> Elements<T> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            if width == 1 {
+                Elements { one: self.get_unchecked(index) }
+            } else {
+                Elements { many: Vector::load_part(self.as_ptr().add(index).cast(), width * size_of::<T>()) }
+            }
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn pick(&self, loaded: &Elements<T>, lane: usize, width: usize) -> T {
+        // SAFETY: `load` chose the member by the same `width`.
+        unsafe { if width == 1 { loaded.one } else { loaded.many.get(lane) } }
+    }
+}
+
+/// The sequence `0, 1, …, len - 1`.
+#[inline(always)]
+pub fn indices(len: usize) -> Indices {
+    Indices(len)
+}
+
+/// See [`indices`].
+#[derive(Clone, Copy)]
+pub struct Indices(usize);
+
+impl Source for Indices {
+    type Item = usize;
+    type Loaded = usize;
+    const WIDTH: usize = Vector::SIZE;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0
+    }
+
+    #[inline(always)]
+    fn lead(&self, _: usize) -> Option<usize> {
+        None
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self, _: usize, _: usize) -> bool {
+        true
+    }
+
+    #[inline(always)]
+    unsafe fn load(&self, index: usize, _: usize) -> Self::Loaded {
+        index
+    }
+
+    #[inline(always)]
+    unsafe fn pick(&self, first: &Self::Loaded, lane: usize, _: usize) -> usize {
+        first + lane
+    }
+}
+
+/// See [`Sequence::map`].
+#[derive(Clone, Copy)]
+pub struct Map<S, F>(S, F);
+
+impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
+    type Item = U;
+    type Loaded = S::Loaded;
+    const WIDTH: usize = S::WIDTH;
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    #[inline(always)]
+    fn lead(&self, width: usize) -> Option<usize> {
+        self.0.lead(width)
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.0.is_aligned(index, width)
+    }
+
+    #[inline(always)]
+    unsafe fn load(&self, index: usize, width: usize) -> S::Loaded {
+        // SAFETY: passed on to the caller.
+        unsafe { self.0.load(index, width) }
+    }
+
+    #[inline(always)]
+    unsafe fn pick(&self, loaded: &S::Loaded, lane: usize, width: usize) -> U {
+        // SAFETY: passed on to the caller.
+        self.1(unsafe { self.0.pick(loaded, lane, width) })
+    }
+}
+
+/// See [`Sequence::zip`]. Invariant: both sides have the same length.
+#[derive(Clone, Copy)]
+pub struct Zip<A, B>(A, B);
+
+impl<A: Source, B: Source> Source for Zip<A, B> {
+    type Item = (A::Item, B::Item);
+    type Loaded = (A::Loaded, B::Loaded);
+    const WIDTH: usize = if A::WIDTH < B::WIDTH { A::WIDTH } else { B::WIDTH };
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count()
+    }
+
+    #[inline(always)]
+    fn lead(&self, width: usize) -> Option<usize> {
+        self.0.lead(width).or(self.1.lead(width))
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        self.0.is_aligned(index, width) && self.1.is_aligned(index, width)
+    }
+
+    #[inline(always)]
+    unsafe fn load(&self, index: usize, width: usize) -> Self::Loaded {
+        // SAFETY: passed on to the caller, for both sides by the invariant.
+        unsafe { (self.0.load(index, width), self.1.load(index, width)) }
+    }
+
+    #[inline(always)]
+    unsafe fn pick(&self, loaded: &Self::Loaded, lane: usize, width: usize) -> Self::Item {
+        // SAFETY: passed on to the caller.
+        unsafe { (self.0.pick(&loaded.0, lane, width), self.1.pick(&loaded.1, lane, width)) }
+    }
+}

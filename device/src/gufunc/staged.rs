@@ -1,0 +1,149 @@
+//! The variant for short rows: a block copies a tile of rows to shared memory with coalesced
+//! vector accesses, runs the bodies there, and copies the outputs back the same way.
+
+use core::cell::Cell;
+
+use super::params::{Params, Placement, Spread};
+use super::team::Team;
+use super::tuning::VECTORS_IN_FLIGHT;
+use super::{Body, Role, Row, Signature, Visitor};
+use crate::element::Element;
+use crate::vector::Vector;
+use crate::{arch, thread};
+
+#[inline(always)]
+pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
+    let first = thread::block_idx_x() * params.tile_rows;
+    let rows = params.tile_rows.min(params.rows - first);
+    let mut tile = Tile { params, signature: B::SIGNATURE, first, rows, storing: false };
+
+    let (thread, rounds) = (thread::thread_idx_x(), Cell::new(0));
+    let (team, mut row, teams) = if B::SIGNATURE.team {
+        let teams = thread::block_dim_x() >> params.team.lanes.trailing_zeros();
+        (Team::within_warp(params.team, thread, &rounds), Team::slot(&params.team, thread), teams)
+    } else {
+        (Team::solo(false, &rounds), thread, thread::block_dim_x())
+    };
+    // SAFETY: the planner sized shared memory for the tiles. Every thread reaches both barriers,
+    // and between them each row of the tile belongs to one team.
+    unsafe {
+        B::each_operand(&mut tile);
+        arch::barrier();
+        while row < rows {
+            let starts =
+                core::array::from_fn(|k| tile.start(k).add((row * params.operands[k].tile_pitch) as usize));
+            B::run(&Row { params, starts, dense: true, literals_placed: false, team });
+            row += teams;
+        }
+        arch::barrier();
+        tile.storing = true;
+        B::each_operand(&mut tile);
+    }
+}
+
+/// This block's rows. Visiting an operand moves it into or out of shared memory.
+struct Tile<'a, const K: usize> {
+    params: &'a Params<K>,
+    signature: &'static Signature,
+    first: u32,
+    rows: u32,
+    storing: bool,
+}
+
+impl<const K: usize> Visitor for Tile<'_, K> {
+    #[inline(always)]
+    unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
+        let operand = &self.params.operands[k];
+        if !operand.moves(role, self.storing) {
+            return;
+        }
+        let size = self.rows * operand.core_size.get();
+        // SAFETY: each range lies inside the block's rows of the operand.
+        unsafe {
+            match operand.spread {
+                Spread::Literal => {}
+                Spread::Dense => self.move_dense(k, size),
+                Spread::Strided => self.move_elements::<T>(k, size),
+                Spread::Repeated => self.move_elements::<T>(k, operand.core_size.get()),
+            }
+        }
+    }
+}
+
+impl<const K: usize> Tile<'_, K> {
+    /// The device address of a dense operand's first row.
+    #[inline(always)]
+    fn dense_address(&self, operand: &Placement) -> u64 {
+        operand.address + u64::from(self.first) * u64::from(operand.core_size.get())
+    }
+
+    /// Where the operand's first row is in shared memory. A dense one lies as far off a vector
+    /// boundary as it does in device memory, so that whole vectors move between the two.
+    #[inline(always)]
+    fn start(&self, k: usize) -> *mut u8 {
+        let operand = &self.params.operands[k];
+        let skew = if operand.spread == Spread::Dense { self.dense_address(operand) as u32 % 16 } else { 0 };
+        arch::dynamic_shared().0.wrapping_add((operand.tile_offset + skew) as usize)
+    }
+
+    /// Moves `size` contiguous bytes. The planner pads rows only if they are whole, aligned vectors.
+    #[inline(always)]
+    unsafe fn move_dense(&self, k: usize, size: u32) {
+        let operand = &self.params.operands[k];
+        let (device, shared) = (arch::global::<u8>(self.dense_address(operand)), self.start(k));
+        let padding = operand.tile_pitch - operand.core_size.get();
+        let ends = |at: u32| {
+            let padded = at + operand.core_size.div_rem(at).0 * padding;
+            let (device, shared) = (device.wrapping_add(at as usize), shared.wrapping_add(padded as usize));
+            if self.storing { (device, shared) } else { (shared, device) }
+        };
+        let (thread, step) = (thread::thread_idx_x(), thread::block_dim_x() * 16);
+        let head = ((device.addr() as u32).wrapping_neg() % 16).min(size);
+        let end = head + (size - head) / 16 * 16;
+
+        let mut at = head + thread * 16;
+        while at < end {
+            let places: [u32; VECTORS_IN_FLIGHT] = core::array::from_fn(|which| at + which as u32 * step);
+            // SAFETY: both ends of each vector are aligned, and inside the tile.
+            unsafe {
+                let vectors =
+                    places.map(|at| if at < end { Vector::load(ends(at).1) } else { Vector::UNSET });
+                for (&at, vector) in places.iter().zip(&vectors) {
+                    if at < end {
+                        vector.store(ends(at).0);
+                    }
+                }
+            }
+            at += VECTORS_IN_FLIGHT as u32 * step;
+        }
+        let ragged = if thread < head { thread } else { end + (thread - head) };
+        if ragged < size {
+            let (to, from) = ends(ragged);
+            // SAFETY: the byte is inside the tile, and this thread's.
+            unsafe { to.copy_from_nonoverlapping(from, 1) }
+        }
+    }
+
+    /// Moves the elements in the first `size` bytes of the tile, wherever their strides put them.
+    #[inline(always)]
+    unsafe fn move_elements<T: Element>(&self, k: usize, size: u32) {
+        let (operand, dims) = (&self.params.operands[k], self.signature.operands[k].dims);
+        let item = size_of::<T>() as u32;
+        let mut at = thread::thread_idx_x() * item;
+        while at < size {
+            let (row, within) = operand.core_size.div_rem(at);
+            let (mut device, mut rest) = (self.params.locate(self.first + row, [k])[0], within / item);
+            for axis in (0..dims.len()).rev() {
+                let extent = (self.params.dims[dims[axis]] as u32).max(1);
+                let index = if axis == 0 { rest } else { rest % extent };
+                device = device.wrapping_offset(index as isize * operand.core_strides[axis]);
+                rest /= extent;
+            }
+            let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within) as usize);
+            let (to, from) = if self.storing { (device, shared) } else { (shared, device) };
+            // SAFETY: the element is inside the tile, and this thread's.
+            unsafe { to.cast::<T>().write(from.cast::<T>().read()) }
+            at += thread::block_dim_x() * item;
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The threads that share one row of a team gufunc.
+
+use core::cell::Cell;
+
+use super::exchange::Member;
+use super::params::Geometry;
+use super::sequence::Sequence;
+use super::traverse::{Assign, Fold, Scan};
+use crate::arch;
+use crate::element::Element;
+use crate::number::{Number, Real};
+use crate::view::TeamOut;
+
+/// The threads that work on one row: one, part of a warp, a block or many blocks, as the shapes
+/// call for.
+///
+/// Every thread of a team runs the whole body. Each method here splits its work among them and gives
+/// them all the same result, so the body reads as if one thread ran it. It must not branch on
+/// anything that differs between them, such as [`thread`](crate::thread)'s indices.
+#[derive(Clone, Copy)]
+pub struct Team<'a>(Member<'a>);
+
+impl<'a> Team<'a> {
+    #[inline(always)]
+    pub(super) fn solo(vectors: bool, rounds: &'a Cell<u32>) -> Self {
+        Self::within_warp(Geometry { vectors, ..Geometry::SOLO }, 0, rounds)
+    }
+
+    #[inline(always)]
+    pub(super) fn within_warp(geometry: Geometry, thread: u32, rounds: &'a Cell<u32>) -> Self {
+        let geometry = Geometry { spacing: 1, blocks: 1, ..geometry };
+        Self(Member { geometry, large: false, thread, part: 0, row: 0, rounds })
+    }
+
+    #[inline(always)]
+    pub(super) fn across_blocks(
+        geometry: Geometry,
+        thread: u32,
+        part: u32,
+        row: u32,
+        rounds: &'a Cell<u32>,
+    ) -> Self {
+        Self(Member { geometry, large: true, thread, part, row, rounds })
+    }
+
+    /// Which of its block's teams `thread` is in.
+    #[inline(always)]
+    pub(super) fn slot(geometry: &Geometry, thread: u32) -> u32 {
+        if geometry.spacing == 1 {
+            thread >> geometry.lanes.trailing_zeros()
+        } else {
+            thread & (geometry.spacing - 1)
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn is_leader(&self) -> bool {
+        self.0.lane() == 0 && self.0.part == 0
+    }
+
+    /// Combines the values with `op`, which must be associative and commutative, and leave a value
+    /// as it is when combined with `identity`.
+    #[inline(always)]
+    pub fn reduce<T: Element>(
+        self,
+        values: impl Sequence<Item = T>,
+        identity: T,
+        op: impl Fn(T, T) -> T,
+    ) -> T {
+        let mut fold = Fold { levels: [identity; 3], batches: 0, identity, op: &op };
+        self.0.traverse(values, &mut fold);
+        let [low, middle, high] = fold.levels;
+        let total = self.0.in_block(op(op(low, middle), high), identity, &op).total;
+        self.0.between_blocks(total, identity, &op).total
+    }
+
+    /// The sum. Integers wrap, and floats are about as accurate as in a pairwise sum.
+    #[inline(always)]
+    pub fn sum<T: Number>(self, values: impl Sequence<Item = T>) -> T {
+        self.reduce(values, T::ZERO, T::plus)
+    }
+
+    /// The largest value: NaN if there is one, and [`Real::LOWEST`] if there are no values.
+    #[inline(always)]
+    pub fn max<T: Real>(self, values: impl Sequence<Item = T>) -> T {
+        self.reduce(values, T::LOWEST, T::larger)
+    }
+
+    /// The smallest value: NaN if there is one, and [`Real::HIGHEST`] if there are no values.
+    #[inline(always)]
+    pub fn min<T: Real>(self, values: impl Sequence<Item = T>) -> T {
+        self.reduce(values, T::HIGHEST, T::smaller)
+    }
+
+    /// The index of the first largest value or, if there is one, of the first NaN.
+    ///
+    /// # Panics
+    /// If there are no values.
+    #[inline(always)]
+    #[track_caller]
+    pub fn argmax<T: Real>(self, values: impl Sequence<Item = T>) -> usize {
+        self.arg_best(values, T::LOWEST, |a, b| a > b)
+    }
+
+    /// The index of the first smallest value or, if there is one, of the first NaN.
+    ///
+    /// # Panics
+    /// If there are no values.
+    #[inline(always)]
+    #[track_caller]
+    pub fn argmin<T: Real>(self, values: impl Sequence<Item = T>) -> usize {
+        self.arg_best(values, T::HIGHEST, |a, b| a < b)
+    }
+
+    #[inline(always)]
+    #[track_caller]
+    fn arg_best<T: Real>(
+        self,
+        values: impl Sequence<Item = T>,
+        worst: T,
+        beats: impl Fn(T, T) -> bool,
+    ) -> usize {
+        assert!(values.count() > 0, "an empty row has no argmax or argmin");
+        let is_nan = |value: T| value.partial_cmp(&value).is_none();
+        let wins = |a: T, b: T| beats(a, b) | (is_nan(a) & !is_nan(b));
+        let candidates = values.enumerate().map(|(index, value)| Candidate { index: index as u64, value });
+        let best = self.reduce(candidates, Candidate { index: u64::MAX, value: worst }, |a, b| {
+            if wins(b.value, a.value) | (!wins(a.value, b.value) & (b.index < a.index)) { b } else { a }
+        });
+        best.index as usize
+    }
+
+    /// Writes the values to `out`.
+    ///
+    /// # Panics
+    /// If the lengths differ.
+    #[inline(always)]
+    #[track_caller]
+    pub fn assign<T: Element>(self, out: TeamOut<T, 1>, values: impl Sequence<Item = T>) {
+        assert!(out.len() == values.count(), "`assign` needs as many values as the output has elements");
+        self.0.traverse(values, &mut Assign(out));
+    }
+
+    /// Writes the running combination of the values to `out`: `v0`, `op(v0, v1)`, and so on. `op`
+    /// must be associative, and leave a value as it is when combined with `identity`.
+    ///
+    /// # Panics
+    /// If the lengths differ.
+    #[inline(always)]
+    #[track_caller]
+    pub fn scan<T: Element>(
+        self,
+        out: TeamOut<T, 1>,
+        values: impl Sequence<Item = T>,
+        identity: T,
+        op: impl Fn(T, T) -> T,
+    ) {
+        assert!(out.len() == values.count(), "`scan` needs as many values as the output has elements");
+        self.0.traverse(values, &mut Scan { member: self.0, out, carry: identity, identity, op });
+    }
+
+    /// Calls `update` once for each element of `out`, with its index and its present value, and
+    /// stores the result.
+    #[inline(always)]
+    pub fn for_each<T: Element, const N: usize>(
+        self,
+        out: TeamOut<T, N>,
+        update: impl Fn([usize; N], &mut T),
+    ) {
+        let Geometry { lanes, blocks, .. } = self.0.geometry;
+        let mut position = (self.0.part * lanes + self.0.lane()) as usize;
+        while position < out.len() {
+            let (mut index, mut rest) = ([0; N], position);
+            for (axis, &extent) in out.shape().iter().enumerate().rev() {
+                (index[axis], rest) = if axis == 0 { (rest, 0) } else { (rest % extent, rest / extent) };
+            }
+            // SAFETY: the index is inside the shape, and each position is one thread's.
+            unsafe {
+                let mut value = arch::load(out.address(index));
+                update(index, &mut value);
+                arch::store(out.address(index), value);
+            }
+            position += (lanes * blocks) as usize;
+        }
+    }
+}
+
+/// A value, and where it was found.
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct Candidate<T> {
+    index: u64,
+    value: T,
+}
+
+// SAFETY: both fields are elements, and the only padding follows them.
+unsafe impl<T: Real> Element for Candidate<T> {
+    type Item = Self;
+
+    const PADDED: bool = size_of::<T>() < size_of::<u64>();
+
+    #[inline(always)]
+    unsafe fn zero_padding(element: *mut u8) {
+        let end = size_of::<u64>() + size_of::<T>();
+        // SAFETY: the bytes are inside the element.
+        unsafe { element.add(end).write_bytes(0, size_of::<Self>() - end) }
+    }
+
+    #[cfg(not(target_arch = "nvptx64"))]
+    fn dtype() -> crate::dtype::DType {
+        crate::dtype::DType::record::<Self>([
+            ("index", 0, u64::dtype()),
+            ("value", size_of::<u64>(), T::dtype()),
+        ])
+    }
+}

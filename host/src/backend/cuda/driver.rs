@@ -1,0 +1,186 @@
+//! Loads the CUDA driver when it is first called, so that a program starts where there is none.
+//!
+//! `cust` links against `libcuda`. Defining here every symbol that we reach leaves the linker no
+//! reason to keep that dependency. The symbols are hidden, so other libraries in the process still
+//! get the driver's own.
+
+use std::cell::Cell;
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
+use std::fmt;
+use std::sync::{LazyLock, OnceLock};
+
+use cust::sys::CUresult;
+use libloading::Library;
+
+use crate::error::{Error, ErrorKind, Result};
+
+// SAFETY: the driver's initialisers are safe to run at any time.
+static LIBRARY: LazyLock<Result<Library, libloading::Error>> =
+    LazyLock::new(|| unsafe { Library::new("libcuda.so.1") });
+
+thread_local! {
+    /// The last failed call and its status. `CUresult` is a closed enum that newer drivers step
+    /// outside, so the real number is kept here and `cust` is shown one that it knows.
+    static LAST_FAILURE: Cell<DriverError> = const { Cell::new(DriverError { call: "", status: 0 }) };
+}
+
+const OUT_OF_MEMORY: c_uint = 2;
+const STUB_LIBRARY: c_uint = 34;
+const NO_DEVICE: c_uint = 100;
+const NOT_FOUND: c_uint = 500;
+const NOT_READY: c_uint = 600;
+
+type Pointer = *mut c_void;
+
+macro_rules! forward {
+    ($($name:ident($($argument:ident: $type:ty),*);)*) => {$(
+        std::arch::global_asm!(concat!(".hidden ", stringify!($name)));
+
+        #[unsafe(no_mangle)]
+        unsafe extern "C" fn $name($($argument: $type),*) -> CUresult {
+            static REAL: OnceLock<Option<unsafe extern "C" fn($($type),*) -> c_uint>> = OnceLock::new();
+            // SAFETY: this is the function's signature in `cuda.h`, and the library stays loaded.
+            let status = unsafe {
+                match REAL.get_or_init(|| Some(*LIBRARY.as_ref().ok()?.get(stringify!($name)).ok()?)) {
+                    Some(real) => real($($argument),*),
+                    None => if LIBRARY.is_ok() { NOT_FOUND } else { NO_DEVICE },
+                }
+            };
+            translate(stringify!($name), status)
+        }
+    )*};
+}
+
+forward! {
+    cuInit(flags: c_uint);
+    cuGetErrorName(status: c_uint, text: Pointer);
+    cuGetErrorString(status: c_uint, text: Pointer);
+    cuDeviceGet(device: Pointer, ordinal: c_int);
+    cuDeviceGetCount(count: Pointer);
+    cuDeviceGetName(name: Pointer, len: c_int, device: c_int);
+    cuDeviceGetAttribute(value: Pointer, attribute: c_uint, device: c_int);
+    cuDeviceTotalMem_v2(bytes: Pointer, device: c_int);
+    cuDevicePrimaryCtxRetain(context: Pointer, device: c_int);
+    cuDevicePrimaryCtxRelease_v2(device: c_int);
+    cuCtxGetCurrent(context: Pointer);
+    cuCtxSetCurrent(context: Pointer);
+    cuStreamCreate(stream: Pointer, flags: c_uint);
+    cuStreamSynchronize(stream: Pointer);
+    cuEventCreate(event: Pointer, flags: c_uint);
+    cuEventDestroy_v2(event: Pointer);
+    cuEventRecord(event: Pointer, stream: Pointer);
+    cuEventQuery(event: Pointer);
+    cuEventSynchronize(event: Pointer);
+    cuMemPoolCreate(pool: Pointer, properties: Pointer);
+    cuMemPoolSetAttribute(pool: Pointer, attribute: c_uint, value: Pointer);
+    cuMemPoolGetAttribute(pool: Pointer, attribute: c_uint, value: Pointer);
+    cuMemPoolTrimTo(pool: Pointer, keep: usize);
+    cuMemAllocFromPoolAsync(address: Pointer, size: usize, pool: Pointer, stream: Pointer);
+    cuMemFreeAsync(address: u64, stream: Pointer);
+    cuMemAlloc_v2(address: Pointer, size: usize);
+    cuMemHostAlloc(address: Pointer, size: usize, flags: c_uint);
+    cuMemFreeHost(address: Pointer);
+    cuMemcpyAsync(to: u64, from: u64, size: usize, stream: Pointer);
+    cuMemsetD8Async(address: u64, value: u8, size: usize, stream: Pointer);
+    cuModuleLoadDataEx(module: Pointer, image: Pointer, count: c_uint, options: Pointer, values: Pointer);
+    cuModuleGetFunction(function: Pointer, module: Pointer, name: Pointer);
+    cuModuleGetGlobal_v2(address: Pointer, size: Pointer, module: Pointer, name: Pointer);
+    cuModuleUnload(module: Pointer);
+    cuFuncGetAttribute(value: Pointer, attribute: c_uint, function: Pointer);
+    cuFuncSetAttribute(function: Pointer, attribute: c_uint, value: c_int);
+    cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Pointer, function: Pointer, threads: c_int, shared: usize);
+    cuLaunchKernel(
+        function: Pointer, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint,
+        shared: c_uint, stream: Pointer, parameters: Pointer, extra: Pointer
+    );
+    cuLaunchCooperativeKernel(
+        function: Pointer, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint,
+        shared: c_uint, stream: Pointer, parameters: Pointer
+    );
+}
+
+#[inline]
+fn translate(call: &'static str, status: c_uint) -> CUresult {
+    if status != 0 {
+        LAST_FAILURE.set(DriverError { call, status });
+    }
+    match status {
+        0 => CUresult::CUDA_SUCCESS,
+        OUT_OF_MEMORY => CUresult::CUDA_ERROR_OUT_OF_MEMORY,
+        NO_DEVICE => CUresult::CUDA_ERROR_NO_DEVICE,
+        NOT_READY => CUresult::CUDA_ERROR_NOT_READY,
+        _ => CUresult::CUDA_ERROR_UNKNOWN,
+    }
+}
+
+/// # Errors
+/// `NoGpu` if the driver cannot be loaded.
+pub fn load() -> Result<()> {
+    LIBRARY.as_ref().map(|_| ()).map_err(|cause| {
+        let cause = std::error::Error::source(cause).map_or_else(|| cause.to_string(), ToString::to_string);
+        crate::error::error!(NoGpu, "there is no NVIDIA driver: {cause}")
+    })
+}
+
+/// The outcome of a driver call that this thread has just made.
+pub trait Checked<T> {
+    fn checked(self) -> Result<T>;
+}
+
+impl Checked<()> for CUresult {
+    #[inline]
+    fn checked(self) -> Result<()> {
+        if self == CUresult::CUDA_SUCCESS { Ok(()) } else { Err(last_failure()) }
+    }
+}
+
+impl<T> Checked<T> for cust::error::CudaResult<T> {
+    fn checked(self) -> Result<T> {
+        self.map_err(|_| last_failure())
+    }
+}
+
+/// Calls a driver function that writes its result through a pointer.
+///
+/// # Safety
+/// `call` must write a `T` there whenever it succeeds.
+#[inline]
+pub unsafe fn fetch<T>(call: impl FnOnce(*mut T) -> CUresult) -> Result<T> {
+    let mut value = std::mem::MaybeUninit::uninit();
+    call(value.as_mut_ptr()).checked()?;
+    // SAFETY: passed on to the caller.
+    Ok(unsafe { value.assume_init() })
+}
+
+#[cold]
+fn last_failure() -> Error {
+    let failure = LAST_FAILURE.get();
+    let kind = match failure.status {
+        OUT_OF_MEMORY => ErrorKind::OutOfMemory,
+        NO_DEVICE | STUB_LIBRARY => ErrorKind::NoGpu,
+        _ => ErrorKind::Driver,
+    };
+    Error::caused_by(kind, &format!("the CUDA driver failed in {}", failure.call), failure)
+}
+
+#[derive(Clone, Copy, Debug)]
+struct DriverError {
+    call: &'static str,
+    status: c_uint,
+}
+
+impl fmt::Display for DriverError {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let text = |describe: unsafe extern "C" fn(c_uint, Pointer) -> CUresult| {
+            let mut text: *const c_char = c"?".as_ptr();
+            // SAFETY: the driver stores a pointer to a static string, or null if it has none.
+            unsafe {
+                describe(self.status, (&raw mut text).cast());
+                if text.is_null() { "?".into() } else { CStr::from_ptr(text).to_string_lossy() }
+            }
+        };
+        write!(f, "{} ({}, {})", text(cuGetErrorString), text(cuGetErrorName), self.status)
+    }
+}
+
+impl std::error::Error for DriverError {}

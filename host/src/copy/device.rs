@@ -1,0 +1,50 @@
+//! Launches the copy that the planner chooses.
+
+use ndcuda_device::entry::Block;
+use ndcuda_kernels::direct::{copy_direct, words_per_thread};
+use ndcuda_kernels::grid::THREADS;
+use ndcuda_kernels::tiled::{self, copy_tiled};
+
+use crate::backend::Task;
+use crate::device::Device;
+use crate::error::Result;
+use crate::plan::Nest;
+use crate::plan::copy::CopyPlan;
+
+/// The entry point of a copy kernel for words of the given size.
+macro_rules! entry {
+    ($kernel:ident, $word:expr) => {
+        entry!($kernel, $word, 1 2 4 8)
+    };
+    ($kernel:ident, $word:expr, $($size:literal)*) => {
+        match $word {
+            $($size => $kernel::<$size>(Default::default()).entry(),)*
+            _ => $kernel::<16>(Default::default()).entry(),
+        }
+    };
+}
+
+/// Queues a copy from operand 1 of `nest` to operand 0.
+///
+/// # Safety
+/// Both must be device or pinned memory, from our own allocations, and must not overlap.
+pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<()> {
+    let backend = device.backend();
+    // SAFETY: each plan covers just the nest's bytes, and each block is its kernel's one argument.
+    unsafe {
+        match CopyPlan::new(nest, item_size, device.properties().small_job) {
+            CopyPlan::Contiguous { origins: [to, from], size } => backend.copy(to, from, size),
+            CopyPlan::Direct { word, nest } => nest.grids().try_for_each(|grid| {
+                let blocks = (grid.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
+                backend.launch(&Task::linear(entry!(copy_direct, word), blocks, THREADS, &Block::new(grid)))
+            }),
+            CopyPlan::Tiled { word, origins, tiling } => tiling.tiles.grids().try_for_each(|mut grid| {
+                grid.origins[0] = grid.origins[0].wrapping_add(origins[0]);
+                grid.origins[1] = grid.origins[1].wrapping_add(origins[1]);
+                let plan = Block::new(tiled::Plan { tile: tiling.tile, grid, extents: tiling.extents });
+                let task = Task::linear(entry!(copy_tiled, word), grid.len as usize, THREADS, &plan);
+                backend.launch(&Task { shared: tiling.shared, ..task })
+            }),
+        }
+    }
+}

@@ -1,0 +1,98 @@
+//! Strided copies by the CPU. Operand 0 of a nest is the destination.
+
+use std::mem::MaybeUninit;
+
+use ndcuda_device::arch::global;
+use rayon::prelude::*;
+
+use crate::plan::tuning::MIN_CHUNK;
+use crate::plan::{Axis, Nest};
+
+/// A transpose goes in squares this many elements wide, so that both sides stay in the cache.
+const BLOCK: usize = 32;
+
+type ZeroPadding = Option<unsafe fn(*mut u8)>;
+
+/// [`copy`] on all cores.
+pub unsafe fn copy_parallel(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) {
+    let share = nest.len().div_ceil(4 * rayon::current_num_threads()).max(MIN_CHUNK / item_size);
+    let pieces = nest.pieces(share, usize::MAX);
+    // SAFETY: passed on to the caller. Pieces of the destination are disjoint.
+    let run = |piece| unsafe { copy(&pieces.get(piece), item_size, zero_padding) };
+    if pieces.count == 1 { run(0) } else { (0..pieces.count).into_par_iter().for_each(run) }
+}
+
+/// Copies the elements, then zeroes the padding of the copies if asked to.
+///
+/// # Safety
+/// Both operands must be host memory, and must not overlap.
+pub unsafe fn copy(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) {
+    let mut merged = nest.clone().simplified(0);
+    let contiguous = merged.axes.first().is_some_and(|axis| axis.strides == [item_size as i64; 2]);
+    let run = if contiguous { merged.axes.remove(0).extent * item_size } else { item_size };
+    // The two innermost loops are the destination's fastest axis and, of the others, the source's.
+    if let Some(fastest) =
+        (1..merged.axes.len()).min_by_key(|&axis| merged.axes[axis].strides[1].unsigned_abs())
+    {
+        merged.axes[1..=fastest].rotate_right(1);
+    }
+    // SAFETY: passed on to the caller.
+    unsafe {
+        for plane in merged.pieces(usize::MAX, 2).iter() {
+            macro_rules! by_size {
+                ($($size:literal)*) => {
+                    match run {
+                        $($size => walk(&plane, |to, from| to.cast::<MaybeUninit<[u8; $size]>>().copy_from_nonoverlapping(from.cast(), 1)),)*
+                        _ => walk(&plane, |to, from| to.copy_from_nonoverlapping(from, run)),
+                    }
+                };
+            }
+            by_size!(1 2 4 8 16);
+        }
+        if let Some(zero_padding) = zero_padding {
+            nest.pieces(usize::MAX, 2)
+                .iter()
+                .for_each(|plane| walk(&plane, |element, _| zero_padding(element)));
+        }
+    }
+}
+
+/// Visits the positions of at most two axes.
+#[inline(always)]
+fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {
+    let [inner, outer] =
+        [0, 1].map(|axis| plane.axes.get(axis).copied().unwrap_or(Axis { extent: 1, strides: [0; 2] }));
+    let transposed = outer.extent > 1 && outer.strides[1].abs() < inner.strides[1].abs();
+    let width = if transposed { BLOCK } else { inner.extent };
+    let at = |k: usize, i: usize, j: usize| {
+        global(
+            plane.origins[k].wrapping_add_signed(i as i64 * inner.strides[k] + j as i64 * outer.strides[k]),
+        )
+    };
+    for top in (0..outer.extent).step_by(BLOCK) {
+        for left in (0..inner.extent).step_by(width) {
+            for j in top..outer.extent.min(top + BLOCK) {
+                for i in left..inner.extent.min(left + width) {
+                    visit(at(0, i, j), at(1, i, j));
+                }
+            }
+        }
+    }
+}
+
+/// Asks for huge pages behind a large new allocation, which makes first touching it several times
+/// faster.
+///
+/// # Safety
+/// The memory must be the caller's.
+pub unsafe fn prefer_huge_pages(start: *mut u8, size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.align_offset(HUGE_PAGE);
+    if size >= 2 * HUGE_PAGE {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is inside the allocation, and the advice does not change its contents.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE)
+        };
+    }
+}

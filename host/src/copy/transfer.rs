@@ -1,0 +1,104 @@
+//! Copies between the host and a device.
+//!
+//! One thread cannot copy memory as fast as the link can, so several each move pieces through pinned
+//! chunks. Pieces follow the host's memory order: the CPU copies runs, and any reordering is done by
+//! a kernel that reads or writes the chunk directly.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use rayon::prelude::*;
+
+use super::{device, host};
+use crate::device::Device;
+use crate::error::Result;
+use crate::plan::Nest;
+use crate::plan::tuning::{CHUNK, INLINE_UPLOAD, MIN_CHUNK, TRANSFER_THREADS};
+use crate::raw::{Memory, RawArray};
+
+/// The operands of the nests here.
+const HOST: usize = 0;
+const DEVICE: usize = 1;
+
+/// # Safety
+/// The arrays must have one shape and type, and at least one element.
+pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
+    let (size, padding) = (to.layout.item_size, to.item.zero_padding);
+    let nest = Nest::pair(from, to);
+    let plain = padding.is_none() && nest.is_dense(HOST, size) && nest.is_dense(DEVICE, size);
+    // SAFETY: each piece lies inside both arrays and fits a chunk. A chunk is not reused before its
+    // fence, and the host array is not used after we return.
+    unsafe {
+        if plain && is_pinned_for(device, from) {
+            device::copy(device, &nest.swapped(), size)?;
+            let mut fence = device.backend().fence()?;
+            return fence.record().and_then(|()| fence.wait());
+        }
+        if plain && to.layout.nbytes() <= INLINE_UPLOAD && !matches!(from.memory, Memory::Pinned(_)) {
+            return device.backend().copy(nest.origins[DEVICE], nest.origins[HOST], to.layout.nbytes());
+        }
+        for_each_piece(&nest, size, |piece| {
+            device.state().staging.with_chunk(device, |chunk| {
+                host::copy(&piece.with_dense(DEVICE, chunk.address(), size).swapped(), size, padding);
+                device::copy(device, &piece.with_dense(HOST, chunk.address(), size).swapped(), size)?;
+                chunk.fence.record()
+            })
+        })
+    }
+}
+
+/// Leaves `to` as it was if a queued kernel has failed.
+///
+/// # Safety
+/// As for [`upload`].
+pub unsafe fn download(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
+    let (nest, size) = (Nest::pair(to, from), to.layout.item_size);
+    // A download of one piece learns of a failure from the wait that it needs anyway.
+    let single = to.layout.nbytes() <= MIN_CHUNK && !is_pinned_for(device, to);
+    if !single {
+        device.synchronize()?;
+    }
+    // SAFETY: as in `upload`; a chunk is read only after the copy into it has been waited for.
+    unsafe {
+        if is_pinned_for(device, to) {
+            let queued = device::copy(device, &nest, size);
+            return device.synchronize().and(queued);
+        }
+        for_each_piece(&nest, size, |piece| {
+            device.state().staging.with_chunk(device, |chunk| {
+                device::copy(device, &piece.with_dense(HOST, chunk.address(), size), size)?;
+                if single {
+                    device.synchronize()
+                } else {
+                    chunk.fence.record().and_then(|()| chunk.fence.wait())
+                }?;
+                host::copy(&piece.with_dense(DEVICE, chunk.address(), size), size, None);
+                Ok(())
+            })
+        })
+    }
+}
+
+fn is_pinned_for(device: &Device, array: &RawArray) -> bool {
+    matches!(&array.memory, Memory::Pinned(buffer) if buffer.device() == device)
+}
+
+fn for_each_piece(
+    nest: &Nest<2>,
+    item_size: usize,
+    work: impl Fn(Nest<2>) -> Result<()> + Sync,
+) -> Result<()> {
+    let size = nest.len() * item_size;
+    if size <= MIN_CHUNK {
+        return work(nest.clone());
+    }
+    let threads = rayon::current_num_threads().min(TRANSFER_THREADS);
+    let pieces = nest.pieces(((size / (2 * threads)).clamp(MIN_CHUNK, CHUNK) / item_size).max(1), usize::MAX);
+    let next = AtomicUsize::new(0);
+    let numbers = || {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .take_while(|&number| number < pieces.count)
+    };
+    (0..threads.min(pieces.count))
+        .into_par_iter()
+        .try_for_each(|_| numbers().try_for_each(|number| work(pieces.get(number))))
+}

@@ -1,0 +1,122 @@
+//! Runs a gufunc whose shapes have been checked.
+
+use ndcuda_device::divisor::MAX_COUNT;
+use ndcuda_device::entry::Entry;
+use ndcuda_device::gufunc::params::{MAX_LOOP_AXES, MAX_OPERANDS, Spread};
+use ndcuda_device::gufunc::tuning::MAX_PARTIAL;
+use ndcuda_device::gufunc::{Role, Signature};
+
+use super::shapes::Shapes;
+use crate::backend::Task;
+use crate::copy;
+use crate::device::Device;
+use crate::error::Result;
+use crate::memory::Buffer;
+use crate::plan::gufunc::{self, AnyParams};
+use crate::plan::{Axis, Nest};
+use crate::raw::{Memory, RawArray};
+
+pub struct Job<'a> {
+    pub device: &'a Device,
+    pub signature: &'static Signature,
+    pub entries: &'static [Entry],
+    pub shapes: &'a Shapes,
+    /// Whether the outputs hold values that a body must find there.
+    pub supplied: bool,
+}
+
+impl Job<'_> {
+    /// Runs the body on every row. An operand that kernels cannot use where it is gets a stand-in.
+    pub fn run(&self, operands: &mut [RawArray]) -> Result<()> {
+        if self.shapes.loops.contains(&0) {
+            return Ok(());
+        }
+        let mut write_backs = Vec::new();
+        for (operand, core) in operands.iter_mut().zip(self.signature.operands) {
+            if operand.is_usable()
+                || (core.role == Role::Value && matches!(operand.memory, Memory::Literal(_)))
+            {
+                continue;
+            }
+            let blank = core.role == Role::Returned || (core.role == Role::Out && !self.supplied);
+            let stand_in = if blank {
+                operand.allocate_like(self.device)
+            } else {
+                copy::stand_in(self.device, operand)
+            }?;
+            let original = std::mem::replace(operand, stand_in);
+            write_backs.extend(core.role.is_output().then(|| (original, operand.clone())));
+        }
+        self.run_in_place(operands)?;
+        write_backs.iter().try_for_each(|(original, stand_in)| copy::copy(original, stand_in))
+    }
+
+    fn run_in_place(&self, operands: &[RawArray]) -> Result<()> {
+        let shapes = self.shapes;
+        let mut params = AnyParams::new(shapes.dims);
+        for (k, (operand, placement)) in operands.iter().zip(&mut params.operands).enumerate() {
+            (placement.core_strides, placement.preload) =
+                (shapes.core_strides(k, &operand.layout), self.supplied);
+            if let Memory::Literal(value) = operand.memory {
+                (placement.spread, placement.literal) = (Spread::Literal, value);
+            }
+        }
+        let each = |value: &dyn Fn(usize, &RawArray) -> i64| {
+            std::array::from_fn(|k| operands.get(k).map_or(0, |operand| value(k, operand)))
+        };
+        let axis = |(axis, &extent)| Axis {
+            extent,
+            strides: each(&|k, operand| shapes.loop_stride(k, &operand.layout, axis) as i64),
+        };
+        let origins = each(&|_, operand| operand.address() as i64).map(|address| address as u64);
+        let nest: Nest<MAX_OPERANDS> =
+            Nest { origins, axes: shapes.loops.iter().enumerate().map(axis).collect() };
+
+        // Rows go in the memory order of the largest operand that has each row once; the last on a tie.
+        let distinct = |&k: &usize| nest.axes.iter().all(|axis| axis.extent == 1 || axis.strides[k] != 0);
+        let size = |&k: &usize| {
+            if self.signature.operands[k].dims.is_empty() { 0 } else { operands[k].layout.nbytes() }
+        };
+        let lead = (0..operands.len()).filter(distinct).max_by_key(size).unwrap_or(0);
+        nest.simplified(lead)
+            .pieces(MAX_COUNT, MAX_LOOP_AXES)
+            .iter()
+            .try_for_each(|piece| self.launch(piece, &mut params))
+    }
+
+    fn launch(&self, nest: Nest<MAX_OPERANDS>, params: &mut AnyParams) -> Result<()> {
+        let backend = self.device.backend();
+        let plan = gufunc::plan(self.signature, nest, params, backend.properties());
+        let task = |params: &AnyParams, blocks_per_row: usize| Task {
+            shared: plan.shared,
+            constants: &plan.constants,
+            cooperative: blocks_per_row > 1,
+            ..Task::linear(
+                &self.entries[plan.variant as usize],
+                plan.blocks * blocks_per_row,
+                plan.threads,
+                params,
+            )
+        };
+
+        let blocks_per_row = match plan.blocks_per_row {
+            1 => 1,
+            wanted => (backend.resident_blocks(&task(params, 1))? / plan.blocks).clamp(1, wanted),
+        };
+        let counters = (params.rows as usize * size_of::<u32>()).next_multiple_of(256);
+        let partials = params.rows as usize * 2 * blocks_per_row * MAX_PARTIAL;
+        let scratch =
+            (blocks_per_row > 1).then(|| Buffer::on_device(self.device, counters + partials)).transpose()?;
+        // SAFETY: the scratch is as large as `Geometry` asks, and the planner filled in the rest for
+        // this signature, from arrays that are aligned and on the device.
+        unsafe {
+            if let Some(scratch) = &scratch {
+                backend.zero(scratch.address(), counters)?;
+                (params.team.counters, params.team.partials) =
+                    (scratch.address(), scratch.address() + counters as u64);
+                params.team.blocks = blocks_per_row as u32;
+            }
+            backend.launch(&task(params, blocks_per_row))
+        }
+    }
+}

@@ -1,0 +1,139 @@
+//! NumPy's rules for matching operands' shapes to a signature.
+
+use ndcuda_device::gufunc::Signature;
+use ndcuda_device::gufunc::params::{MAX_CORE_AXES, MAX_DIMS};
+
+use crate::error::{Result, Tuple, ensure, error};
+use crate::layout::{Layout, PerAxis};
+use crate::raw::RawArray;
+
+/// One call's shapes.
+pub struct Shapes {
+    signature: &'static Signature,
+    /// The extent of each core dimension; 1 for one that is absent.
+    pub dims: [usize; MAX_DIMS],
+    /// The optional dimensions that this call leaves out.
+    absent: [bool; MAX_DIMS],
+    pub loops: PerAxis<usize>,
+}
+
+impl Shapes {
+    /// `operands` are the inputs, followed by the outputs if the caller supplies them.
+    pub fn resolve(signature: &'static Signature, operands: &[RawArray]) -> Result<Self> {
+        let mut shapes =
+            Self { signature, dims: [1; MAX_DIMS], absent: [false; MAX_DIMS], loops: PerAxis::new() };
+        let describe = |k: usize| {
+            format!("`{}` of shape {}", signature.operands[k].name, Tuple(&operands[k].layout.shape))
+        };
+
+        for (k, operand) in operands.iter().enumerate() {
+            for &dim in signature.operands[k].dims.iter().filter(|&&dim| signature.dims[dim].optional) {
+                shapes.absent[dim] |= shapes.core(k).count() > operand.layout.ndim();
+            }
+            let needed = shapes.core(k).count();
+            ensure!(operand.layout.ndim() >= needed, Shape, "{} needs at least {needed} axes", describe(k));
+        }
+
+        // The operand from which each dimension, and each loop axis from the right, has its extent.
+        let (mut dim_sources, mut loop_sources) = ([None; MAX_DIMS], PerAxis::<usize>::new());
+        for (k, operand) in operands.iter().enumerate() {
+            let (loops, core) = operand.layout.shape.split_at(shapes.loop_rank(k, &operand.layout));
+            for (dim, &extent) in shapes.core(k).collect::<PerAxis<_>>().into_iter().zip(core) {
+                let (name, known) = (signature.dims[dim].name, shapes.dims[dim]);
+                if let Some(fixed) = signature.dims[dim].fixed {
+                    ensure!(
+                        extent == fixed,
+                        Shape,
+                        "{} has extent {extent} where the signature fixes {fixed}",
+                        describe(k)
+                    );
+                } else if let Some(source) = dim_sources[dim] {
+                    ensure!(
+                        extent == known,
+                        Shape,
+                        "core dimension `{name}` is {known} in {} but {extent} in {}",
+                        describe(source),
+                        describe(k)
+                    );
+                }
+                (shapes.dims[dim], dim_sources[dim]) = (extent, dim_sources[dim].or(Some(k)));
+            }
+            for (axis, &extent) in loops.iter().rev().enumerate() {
+                match shapes.loops.get(axis).copied() {
+                    None => {
+                        shapes.loops.push(extent);
+                        loop_sources.push(k);
+                    }
+                    Some(1) => (shapes.loops[axis], loop_sources[axis]) = (extent, k),
+                    Some(known) => {
+                        let (axis, source) = (axis + 1, loop_sources[axis]);
+                        ensure!(
+                            extent == known || extent == 1,
+                            Shape,
+                            "loop axis -{axis} is {known} in {} but {extent} in {}",
+                            describe(source),
+                            describe(k)
+                        );
+                    }
+                }
+            }
+        }
+        shapes.loops.reverse();
+
+        for (k, core) in signature.operands.iter().enumerate().filter(|(_, core)| core.role.is_output()) {
+            if let Some(output) = operands.get(k) {
+                let own = &output.layout.shape[..shapes.loop_rank(k, &output.layout)];
+                let (missing, rest) = shapes.loops.split_at(shapes.loops.len() - own.len());
+                let whole = rest == own && missing.iter().all(|&extent| extent == 1);
+                ensure!(
+                    whole,
+                    Shape,
+                    "the output {} cannot hold a result of shape {}",
+                    describe(k),
+                    Tuple(&shapes.of(k))
+                );
+            }
+            for dim in shapes.core(k).filter(|&dim| dim_sources[dim].is_none()).collect::<PerAxis<_>>() {
+                let unknown = || {
+                    error!(
+                        Shape,
+                        "only the output `{}` has dimension `{}`: supply it with `call_into`",
+                        core.name,
+                        signature.dims[dim].name
+                    )
+                };
+                shapes.dims[dim] = signature.dims[dim].fixed.ok_or_else(unknown)?;
+            }
+        }
+        Ok(shapes)
+    }
+
+    /// The dimensions of operand `k` that are present.
+    fn core(&self, k: usize) -> impl Iterator<Item = usize> {
+        self.signature.operands[k].dims.iter().copied().filter(|&dim| !self.absent[dim])
+    }
+
+    pub fn loop_rank(&self, k: usize, layout: &Layout) -> usize {
+        layout.ndim() - self.core(k).count()
+    }
+
+    /// The full shape of operand `k`.
+    pub fn of(&self, k: usize) -> PerAxis<usize> {
+        self.loops.iter().copied().chain(self.core(k).map(|dim| self.dims[dim])).collect()
+    }
+
+    /// The stride of operand `k` along a loop axis; 0 where it is broadcast.
+    pub fn loop_stride(&self, k: usize, layout: &Layout, axis: usize) -> isize {
+        let own = (axis + self.loop_rank(k, layout)).checked_sub(self.loops.len());
+        own.filter(|&own| layout.shape[own] != 1).map_or(0, |own| layout.strides[own])
+    }
+
+    /// Its stride along each of its dimensions; 0 where one is absent.
+    pub fn core_strides(&self, k: usize, layout: &Layout) -> [isize; MAX_CORE_AXES] {
+        let mut present = layout.strides[self.loop_rank(k, layout)..].iter().copied();
+        let dims = self.signature.operands[k].dims;
+        std::array::from_fn(|axis| {
+            dims.get(axis).filter(|&&dim| !self.absent[dim]).and_then(|_| present.next()).unwrap_or(0)
+        })
+    }
+}

@@ -1,0 +1,93 @@
+//! The size of a launch.
+
+use crate::error::{Result, Tuple, ensure};
+use crate::layout::{Integers, PerAxis};
+
+const MAX_THREADS: usize = 1024;
+const MAX_BLOCK: [usize; 3] = [1024, 1024, 64];
+const MAX_GRID: [usize; 3] = [i32::MAX as usize, 65535, 65535];
+
+/// A launch's grid, block and dynamic shared memory. `[blocks, threads]` and `(grid, block)`
+/// convert to one. The limits are a GPU's on every device.
+#[derive(Clone, Debug)]
+pub struct LaunchConfig {
+    grid: PerAxis<isize>,
+    /// `None` if `grid` counts threads, and the block is ours to choose.
+    block: Option<PerAxis<isize>>,
+    pub(super) shared: usize,
+}
+
+impl LaunchConfig {
+    /// `grid` blocks of `block` threads, each with one to three extents, x first.
+    #[inline]
+    pub fn new(grid: impl Integers, block: impl Integers) -> Self {
+        Self { grid: grid.to_signed(), block: Some(block.to_signed()), shared: 0 }
+    }
+
+    /// At least one thread for each index of one to three extents, x first, in blocks of a good
+    /// size. Nothing is launched if an extent is 0.
+    pub fn over(extents: impl Integers) -> Self {
+        Self { grid: extents.to_signed(), block: None, shared: 0 }
+    }
+
+    /// Gives each block this many bytes of [`shared::dynamic`](crate::kernel::shared::dynamic) memory.
+    #[must_use]
+    pub fn shared_bytes(self, bytes: usize) -> Self {
+        Self { shared: bytes, ..self }
+    }
+
+    /// The grid and the block, or `None` if there is nothing to launch.
+    #[inline]
+    pub(super) fn resolve(&self) -> Result<Option<[[u32; 3]; 2]>> {
+        let Some(block) = &self.block else {
+            let threads = extents(&self.grid, "launch", 0, [isize::MAX as usize; 3])?;
+            let width =
+                threads[0].next_power_of_two().min(if threads[1].max(threads[2]) > 1 { 64 } else { 256 });
+            let height = threads[1].next_power_of_two().min(256 / width);
+            let block =
+                [width, height, threads[2].next_power_of_two().min(256 / (width * height)).min(MAX_BLOCK[2])];
+            let grid = [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis]));
+            return if threads.contains(&0) { Ok(None) } else { Self::new(grid, block).resolve() };
+        };
+        let sizes = [extents(&self.grid, "grid", 1, MAX_GRID)?, extents(block, "block", 1, MAX_BLOCK)?];
+        let threads = sizes[1].iter().product::<usize>();
+        ensure!(
+            threads <= MAX_THREADS,
+            Launch,
+            "a block of {} has {threads} threads, and the limit is {MAX_THREADS}",
+            Tuple(block)
+        );
+        Ok(Some(sizes.map(|size| size.map(|extent| extent as u32))))
+    }
+}
+
+#[inline]
+fn extents(given: &[isize], what: &str, least: isize, most: [usize; 3]) -> Result<[usize; 3]> {
+    ensure!((1..=3).contains(&given.len()), Launch, "a {what} has 1 to 3 extents, not {}", Tuple(given));
+    let mut extents = [1; 3];
+    for (axis, &extent) in given.iter().enumerate() {
+        let (name, most) = (["x", "y", "z"][axis], most[axis]);
+        ensure!(
+            (least..=most as isize).contains(&extent),
+            Launch,
+            "a {what} of {} is invalid: {name} must be from {least} to {most}",
+            Tuple(given)
+        );
+        extents[axis] = extent as usize;
+    }
+    Ok(extents)
+}
+
+impl<I: Integers> From<[I; 2]> for LaunchConfig {
+    #[inline]
+    fn from([grid, block]: [I; 2]) -> Self {
+        Self::new(grid, block)
+    }
+}
+
+impl<G: Integers, B: Integers> From<(G, B)> for LaunchConfig {
+    #[inline]
+    fn from((grid, block): (G, B)) -> Self {
+        Self::new(grid, block)
+    }
+}

@@ -1,0 +1,70 @@
+//! Numba-style GPU programming in Rust: N-dimensional device arrays and records, kernels, transpose
+//! and gufuncs. Kernels are plain Rust, and also run on the CPU.
+//!
+//! ```
+//! use ndcuda::kernel::*;
+//! use ndcuda::prelude::*;
+//!
+//! #[gufunc("(n)->()")]
+//! fn row_sum(team: Team, x: View<f32, 1>) -> f32 {
+//!     team.sum(x)
+//! }
+//!
+//! # fn main() -> ndcuda::Result<()> {
+//! let device = Device::simulator();
+//! let x = device.to_device(&[1.0, 2.0, 3.0, 4.0, 5.0, 6.0])?.reshape([2, 3])?;
+//! assert_eq!(row_sum.call((&x,))?.to_vec()?, [6.0, 15.0]);
+//! assert_eq!(row_sum.call((x.view().transpose(),))?.to_vec()?, [5.0, 7.0, 9.0]);
+//! # Ok(()) }
+//! ```
+//!
+//! Host code imports [`prelude`], and kernel code imports [`kernel`].
+
+mod array;
+mod backend;
+mod copy;
+mod device;
+mod error;
+mod gufunc;
+mod launch;
+mod layout;
+mod memory;
+mod operand;
+mod pinned;
+mod plan;
+mod raw;
+
+pub use array::{
+    ArrayBase, Borrowed, BorrowedMut, DeviceArray, DeviceView, DeviceViewMut, Fields, Owned, Storage,
+    StorageMut, concatenate, stack,
+};
+pub use device::{Device, DeviceKind, MemoryUsage};
+pub use error::{Error, ErrorKind, KernelFault, Result};
+pub use gufunc::{Call, Inputs, OnDevice, Outputs};
+pub use launch::{Arguments, Launch, LaunchConfig};
+pub use layout::{Integers, MAX_NDIM, NewAxis, Order, Slice, SliceItem};
+pub use ndarray;
+pub use ndcuda_device::dtype::{DType, FieldType, RecordType};
+pub use ndcuda_device::kernel;
+pub use ndcuda_device::number::NumberType;
+pub use operand::{ArrayLike, ArrayLikeMut, Input};
+pub use pinned::PinnedArray;
+
+/// Everything that host code usually needs: `use ndcuda::prelude::*`.
+pub mod prelude {
+    pub use crate::kernel::{Bool, Text, bf16, c64, c128, f16};
+    pub use crate::{
+        Call, Device, DeviceArray, DeviceView, DeviceViewMut, Launch, LaunchConfig, NewAxis, Order, s,
+    };
+}
+
+/// The manual's examples, compiled and run as tests.
+#[cfg(doctest)]
+mod manual {
+    #[doc = include_str!("../../docs/arrays.md")]
+    struct Arrays;
+    #[doc = include_str!("../../docs/kernels.md")]
+    struct Kernels;
+    #[doc = include_str!("../../docs/gufuncs.md")]
+    struct Gufuncs;
+}

@@ -1,0 +1,72 @@
+//! Chooses how to copy between two layouts on a device. Operand 0 is the destination.
+
+use std::rc::Rc;
+
+use ndcuda_device::vector::Vector;
+
+use super::tile::{self, Tiling};
+use super::tuning::DIRECT_RUN;
+use super::{Axis, Nest};
+
+pub enum CopyPlan {
+    /// One run of bytes.
+    Contiguous { origins: [u64; 2], size: usize },
+    /// A thread moves single words.
+    Direct { word: usize, nest: Nest<2> },
+    /// A block moves a tile.
+    Tiled { word: usize, origins: [u64; 2], tiling: Rc<Tiling> },
+}
+
+impl CopyPlan {
+    /// Plans the copy of `nest`'s elements. A job below `small_job` bytes gets no tiles.
+    pub fn new(nest: &Nest<2>, item_size: usize, small_job: usize) -> Self {
+        let size = nest.len() * item_size;
+        let (word, nest) = in_words(nest, item_size);
+        if nest.is_dense(0, word) && nest.is_dense(1, word) {
+            return Self::Contiguous { origins: nest.origins, size };
+        }
+        // Single bytes and pairs are too slow even in the right order.
+        let direct = size < small_job || (word >= 4 && runs_alike(&nest, word));
+        match (!direct).then(|| tile::plan(&nest, word)).flatten() {
+            Some(tiling) => Self::Tiled { word, origins: nest.origins, tiling },
+            None => Self::Direct { word, nest },
+        }
+    }
+}
+
+/// Forgets elements: returns the widest word that alignment allows, and the loops over such words.
+pub fn in_words(nest: &Nest<2>, item_size: usize) -> (usize, Nest<2>) {
+    let mut nest = nest.clone();
+    nest.axes.insert(0, Axis { extent: item_size, strides: [1, 1] });
+    let mut nest = nest.simplified(0);
+    let run = if nest.axes.first().is_some_and(|axis| axis.strides == [1, 1]) {
+        nest.axes.remove(0).extent
+    } else {
+        1
+    };
+
+    let strides = nest.axes.iter().flat_map(|axis| axis.strides).map(|stride| stride as u64);
+    let word = 1
+        << strides
+            .chain(nest.origins)
+            .fold((run | Vector::SIZE) as u64, |bits, more| bits | more)
+            .trailing_zeros();
+    if run > word {
+        nest.axes.insert(0, Axis { extent: run / word, strides: [word as i64; 2] });
+    }
+    (word, nest)
+}
+
+/// Whether the destination's fastest axes are the source's too.
+fn runs_alike(nest: &Nest<2>, word: usize) -> bool {
+    let mut run = word;
+    for (position, axis) in nest.axes.iter().enumerate() {
+        let overtakes =
+            |slower: &Axis<2>| slower.strides[1] != 0 && slower.strides[1].abs() < axis.strides[1].abs();
+        if run < DIRECT_RUN && nest.axes[position + 1..].iter().any(overtakes) {
+            return false;
+        }
+        run *= axis.extent;
+    }
+    true
+}

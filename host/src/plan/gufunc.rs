@@ -1,0 +1,294 @@
+//! Chooses how to run a gufunc's body on a set of rows.
+
+use std::mem::offset_of;
+use std::ops::Range;
+
+use ndcuda_device::divisor::Divisor;
+use ndcuda_device::gufunc::params::{Cover, Geometry, MAX_OPERANDS, Params, Placement, Spread};
+use ndcuda_device::gufunc::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
+use ndcuda_device::gufunc::{Signature, Variant};
+use ndcuda_device::vector::Vector;
+
+use super::Nest;
+use super::tuning::{
+    BYTES_PER_LANE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, SPECIALISE_FROM, STAGED_BYTES, STAGED_THREADS,
+    THREADS_PER_MULTIPROCESSOR,
+};
+use crate::backend::Properties;
+use crate::device::DeviceKind;
+
+/// An argument block with room for any gufunc's operands.
+pub type AnyParams = Params<MAX_OPERANDS>;
+
+/// One launch.
+#[derive(Debug)]
+pub struct GufuncPlan {
+    pub variant: Variant,
+    /// The blocks that cover the rows once.
+    pub blocks: usize,
+    pub threads: u32,
+    pub shared: usize,
+    /// How many blocks each row could keep busy, if the device has room for them.
+    pub blocks_per_row: usize,
+    /// The parts of the argument block that are worth compiling in.
+    pub constants: Vec<Range<usize>>,
+}
+
+/// Plans the rows of `nest`, and fills in `params`. The caller has set the dimensions, each
+/// operand's core strides and `preload`, and the value and spread of each literal.
+pub fn plan(
+    signature: &Signature,
+    mut nest: Nest<MAX_OPERANDS>,
+    params: &mut AnyParams,
+    device: &Properties,
+) -> GufuncPlan {
+    let vector_rows = signature.vector_rows().filter(|_| device.kind != DeviceKind::Cpu);
+    let patches = vector_rows.is_some() && bring_transposed_axis_second(&mut nest, signature);
+    let mut planner = Planner { signature, params, device };
+    planner.place(&nest);
+
+    let size = planner.row_size().saturating_mul(nest.len());
+    let mut plan = match vector_rows {
+        _ if device.kind == DeviceKind::Cpu => planner.serial(),
+        Some(width) => planner.elementwise(width, patches),
+        None if size >= device.small_job && planner.suits_staging() => planner.staged(),
+        None if signature.team => planner.teams(),
+        None => planner.plain(),
+    };
+    if size >= SPECIALISE_FROM {
+        plan.constants = planner.constants(&plan);
+    }
+    plan
+}
+
+/// If some operand runs along another axis than the first, makes that axis the second.
+fn bring_transposed_axis_second(nest: &mut Nest<MAX_OPERANDS>, signature: &Signature) -> bool {
+    let fastest = |k: usize| {
+        (0..nest.axes.len())
+            .filter(|&axis| nest.axes[axis].strides[k] != 0)
+            .min_by_key(|&axis| nest.axes[axis].strides[k].abs())
+    };
+    let transposed = (0..signature.operands.len())
+        .filter_map(|k| fastest(k).filter(|&axis| axis > 0 && nest.axes[0].strides[k] != 0))
+        .next();
+    // A patch would be mostly empty on a thin axis, where the cache does as well anyway.
+    let axis = transposed.filter(|&axis| nest.axes[0].extent >= 32 && nest.axes[axis].extent >= 16);
+    axis.inspect(|&axis| nest.axes[1..=axis].rotate_right(1)).is_some()
+}
+
+struct Planner<'a> {
+    signature: &'a Signature,
+    params: &'a mut AnyParams,
+    device: &'a Properties,
+}
+
+impl Planner<'_> {
+    fn operands(&self) -> Range<usize> {
+        0..self.signature.operands.len()
+    }
+
+    fn rows(&self) -> usize {
+        self.params.rows as usize
+    }
+
+    /// The extent and stride of each of an operand's core axes, the last first.
+    fn core(&self, k: usize) -> impl Iterator<Item = (usize, isize)> {
+        let dims = self.signature.operands[k].dims.iter().enumerate().rev();
+        dims.map(move |(axis, &dim)| (self.params.dims[dim], self.params.operands[k].core_strides[axis]))
+    }
+
+    fn core_size(&self, k: usize) -> usize {
+        self.core(k).map(|(extent, _)| extent).product::<usize>() * self.signature.operands[k].item_size
+    }
+
+    /// The bytes of an operand that each further row adds.
+    fn own_size(&self, k: usize) -> usize {
+        if matches!(self.params.operands[k].spread, Spread::Repeated | Spread::Literal) {
+            0
+        } else {
+            self.core_size(k)
+        }
+    }
+
+    fn row_size(&self) -> usize {
+        self.operands().map(|k| self.own_size(k)).fold(0, usize::saturating_add)
+    }
+
+    /// The operand with the most memory traffic.
+    fn main_operand(&self) -> usize {
+        self.operands().rev().max_by_key(|&k| (self.own_size(k), self.core_size(k))).unwrap_or(0)
+    }
+
+    /// Whether neighbouring rows of an operand are closer than neighbouring elements of a row.
+    fn runs_down_columns(&self, k: usize) -> bool {
+        let between_rows = self.params.operands[k].loop_strides[0].unsigned_abs() as usize;
+        let within_row =
+            self.core(k).filter(|&(extent, _)| extent > 1).map(|(_, stride)| stride.unsigned_abs()).min();
+        between_rows != 0 && within_row.is_some_and(|within_row| between_rows < within_row)
+    }
+
+    fn place(&mut self, nest: &Nest<MAX_OPERANDS>) {
+        (self.params.rows, self.params.loops) = (nest.len() as u32, nest.extents());
+        for k in self.operands() {
+            let follows = |expected: isize, (extent, stride)| {
+                (extent == 1 || stride == expected).then(|| expected * extent as isize)
+            };
+            let dense_core =
+                self.core(k).try_fold(self.signature.operands[k].item_size as isize, follows).is_some();
+            let dense = dense_core && nest.is_dense(k, self.core_size(k));
+            let operand = &mut self.params.operands[k];
+            operand.address = nest.origins[k];
+            operand.loop_strides =
+                std::array::from_fn(|axis| nest.axes.get(axis).map_or(0, |axis| axis.strides[k]));
+            operand.spread = match operand.spread {
+                Spread::Literal => Spread::Literal,
+                _ if dense => Spread::Dense,
+                _ if !nest.axes.is_empty() && nest.axes.iter().all(|axis| axis.strides[k] == 0) => {
+                    Spread::Repeated
+                }
+                _ => Spread::Strided,
+            };
+        }
+    }
+
+    fn launch(variant: Variant, blocks: usize, threads: u32) -> GufuncPlan {
+        GufuncPlan { variant, blocks, threads, shared: 0, blocks_per_row: 1, constants: Vec::new() }
+    }
+
+    fn serial(&mut self) -> GufuncPlan {
+        // Enough work to be worth another thread.
+        let least = (64 << 10) / self.row_size().max(1);
+        let rows = self.rows().div_ceil(8 * self.device.multiprocessors).max(least);
+        self.params.tile_rows = rows as u32;
+        Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1)
+    }
+
+    fn elementwise(&mut self, width: usize, patches: bool) -> GufuncPlan {
+        let [columns, lines] = [0, 1].map(|axis| self.params.loops.extents[axis].get() as usize);
+        let planes = self.rows() / (columns * lines);
+        let (across, down, blocks) = if patches {
+            let (across, down) =
+                (columns.div_ceil(width * PATCH_WIDTH as usize), lines.div_ceil(PATCH_HEIGHT as usize));
+            (across, down, across * down * planes)
+        } else {
+            let vectors = (columns * lines).div_ceil(width);
+            (vectors, 1, (vectors * planes).div_ceil(THREADS as usize * UFUNC_VECTORS))
+        };
+        self.params.cover =
+            Cover { patches, across: Divisor::new(across as u32), down: Divisor::new(down as u32) };
+        Self::launch(Variant::Direct, blocks, THREADS)
+    }
+
+    fn plain(&self) -> GufuncPlan {
+        // With few rows, small blocks reach more multiprocessors.
+        let threads =
+            (self.rows() / (4 * self.device.multiprocessors)).next_power_of_two().clamp(32, THREADS as usize);
+        Self::launch(Variant::Direct, self.rows().div_ceil(threads), threads as u32)
+    }
+
+    fn suits_staging(&self) -> bool {
+        let main = self.main_operand();
+        let all = self.operands().map(|k| self.core_size(k)).fold(0, usize::saturating_add);
+        let fits =
+            all <= MAX_STAGED_ROW && (!self.signature.team || self.core_size(main) <= MAX_STAGED_TEAM_CORE);
+        let placeable =
+            |k: usize| self.core_size(k) > 0 && self.signature.operands[k].item_align <= Vector::SIZE;
+        fits && self.operands().all(placeable) && !self.runs_down_columns(main)
+    }
+
+    fn staged(&mut self) -> GufuncPlan {
+        for k in self.operands() {
+            let (size, own) = (self.core_size(k), self.own_size(k));
+            let operand = &mut self.params.operands[k];
+            // Rows an odd number of vectors apart spread over all the banks.
+            let can_pad = operand.spread != Spread::Dense || operand.address.is_multiple_of(16);
+            let padding = if can_pad && own > 0 && own.is_multiple_of(32) { Vector::SIZE } else { 0 };
+            (operand.core_size, operand.tile_pitch) = (Divisor::new(size as u32), (own + padding) as u32);
+        }
+        let pitch: usize = self.operands().map(|k| self.params.operands[k].tile_pitch as usize).sum();
+        let fair_share = self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32);
+        let most = (STAGED_BYTES / pitch.max(1)).clamp(1, fair_share);
+        let threads = STAGED_THREADS as usize;
+        let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
+        if self.signature.team {
+            self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
+        }
+
+        let mut shared = 0usize;
+        for k in self.operands() {
+            let (size, operand) = (self.core_size(k), &mut self.params.operands[k]);
+            shared = shared.next_multiple_of(Vector::SIZE);
+            operand.tile_offset = shared as u32;
+            shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
+        }
+        self.params.tile_rows = rows as u32;
+        GufuncPlan { shared, ..Self::launch(Variant::Staged, self.rows().div_ceil(rows), STAGED_THREADS) }
+    }
+
+    fn teams(&mut self) -> GufuncPlan {
+        let (main, threads) = (self.main_operand(), THREADS as usize);
+        let size = self.operands().map(|k| self.core_size(k)).max().unwrap_or(0);
+        let useful = size.div_ceil(BYTES_PER_LANE).next_power_of_two();
+        let (lanes, spacing) = if self.runs_down_columns(main) {
+            // A warp should take 32 columns if there are that many, and no more threads should share
+            // a column than it takes to fill the device.
+            let filling = (self.device.multiprocessors * THREADS_PER_MULTIPROCESSOR)
+                .div_ceil(self.rows())
+                .next_power_of_two();
+            let lanes = useful.min(filling).min(threads / self.rows().next_power_of_two().min(32));
+            (lanes, threads / lanes)
+        } else {
+            (useful.min(threads), 1)
+        };
+        // Ragged ends take a trip to memory each, which only long rows repay.
+        let aligned = |k: usize| {
+            let Placement { address, loop_strides, .. } = self.params.operands[k];
+            self.signature.operands[k].dims.is_empty()
+                || loop_strides.iter().fold(address, |bits, &stride| bits | stride as u64) % 16 == 0
+        };
+        let vectors = spacing == 1 && (useful > lanes || self.operands().all(aligned));
+        let groups = self.rows().div_ceil(threads / lanes);
+        self.params.team =
+            Geometry { groups: Divisor::new(groups as u32), ..geometry(lanes, spacing, vectors) };
+        // Blocks meet slowly, so each should have several batches to do.
+        GufuncPlan {
+            blocks_per_row: (useful / lanes / 4).max(1),
+            ..Self::launch(Variant::Direct, groups, THREADS)
+        }
+    }
+
+    /// What stays the same across a class of shapes.
+    fn constants(&self, plan: &GufuncPlan) -> Vec<Range<usize>> {
+        let field = |offset: usize, size: usize| offset..offset + size;
+        let team = offset_of!(AnyParams, team);
+        let mut constants =
+            vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, cover), 1)];
+        if self.signature.team {
+            constants.push(team..team + offset_of!(Geometry, blocks));
+            constants.push(field(team + offset_of!(Geometry, vectors), 1));
+            constants
+                .extend((plan.blocks_per_row == 1).then(|| field(team + offset_of!(Geometry, blocks), 4)));
+        }
+        for k in self.operands() {
+            let (operand, item_size) = (
+                offset_of!(AnyParams, operands) + k * size_of::<Placement>(),
+                self.signature.operands[k].item_size,
+            );
+            constants.push(field(operand + offset_of!(Placement, spread), 4));
+            constants.push(field(operand + offset_of!(Placement, preload), 1));
+            let unit = (0..self.signature.operands[k].dims.len())
+                .filter(|&axis| self.params.operands[k].core_strides[axis] == item_size as isize);
+            constants
+                .extend(unit.map(|axis| field(operand + offset_of!(Placement, core_strides) + 8 * axis, 8)));
+        }
+        constants
+    }
+}
+
+fn geometry(lanes: usize, spacing: usize, vectors: bool) -> Geometry {
+    let mask = (0..lanes * spacing)
+        .step_by(spacing)
+        .take_while(|&lane| lane < 32)
+        .fold(0, |mask, lane| mask | 1 << lane);
+    Geometry { lanes: lanes as u32, spacing: spacing as u32, mask, vectors, ..Geometry::SOLO }
+}

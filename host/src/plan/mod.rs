@@ -1,0 +1,9 @@
+//! Turns layouts into launches. Everything here is a pure function, and its result is data.
+
+pub mod copy;
+pub mod gufunc;
+mod nest;
+pub mod tile;
+pub mod tuning;
+
+pub use nest::{Axis, Nest};

@@ -1,0 +1,6 @@
+//! The suite's kernels, compiled once for the CPU and once for the GPU.
+
+pub mod arguments;
+pub mod gufuncs;
+pub mod launches;
+pub mod records;

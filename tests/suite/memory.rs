@@ -1,0 +1,97 @@
+//! The memory pool, and what calls allocate.
+
+use std::alloc::{GlobalAlloc, Layout, System};
+use std::cell::Cell;
+
+use ndcuda::ErrorKind;
+use ndcuda::prelude::*;
+
+use crate::Outcome;
+use crate::kernels::launches::nothing;
+
+cases!(
+    too_large_is_an_error;
+    alone: usage_follows_the_arrays, copies_need_no_temporary;
+    gpu_only: cached_memory_is_released_before_giving_up, launches_do_not_allocate
+);
+
+fn too_large_is_an_error(device: &Device) -> Outcome {
+    let kept = device.to_device(&[1, 2, 3])?;
+    let error = device.empty::<u8>(1u64 << 60).expect_err("no device has an exbibyte");
+    assert_eq!(*error.kind(), ErrorKind::OutOfMemory);
+    assert!(
+        error.to_string().starts_with(&format!("{device} has no room for 1152921504606846976 bytes")),
+        "{error}"
+    );
+    assert_eq!(kept.to_contiguous(Order::C)?.to_vec()?, [1, 2, 3]);
+    Ok(())
+}
+
+fn usage_follows_the_arrays(device: &Device) -> Outcome {
+    let before = device.memory_usage()?.used;
+    let element = device.zeros::<u8>(1 << 20)?.index(5)?;
+    assert_eq!(device.memory_usage()?.used, before + (1 << 20));
+    drop(element);
+    assert_eq!(device.memory_usage()?.used, before);
+    device.release_cached_memory()?;
+    assert_eq!(device.memory_usage()?.cached, 0);
+    Ok(())
+}
+
+/// A temporary would be left in the pool's cache.
+fn copies_need_no_temporary(device: &Device) -> Outcome {
+    let (source, mut destination) = (device.zeros::<f32>([512, 256])?, device.empty::<f32>([256, 512])?);
+    device.release_cached_memory()?;
+    let before = device.memory_usage()?;
+    destination.assign(source.view().transpose())?;
+    destination.view_mut().transpose().copy_from_host(&source.to_vec()?)?;
+    let after = device.memory_usage()?;
+    assert_eq!((after.used, after.cached), (before.used, before.cached));
+    Ok(())
+}
+
+fn cached_memory_is_released_before_giving_up(device: &Device) -> Outcome {
+    let fill = |size: usize| std::iter::from_fn(|| device.empty::<u8>(size).ok()).collect::<Vec<_>>().len();
+    let gibibytes = fill(1 << 30);
+    assert!(gibibytes > 0 && device.memory_usage()?.cached >= gibibytes << 30);
+    assert!(fill(64 << 20) >= 16 * gibibytes);
+    drop(device.empty::<u8>(gibibytes << 30)?);
+    device.release_cached_memory()?;
+    assert_eq!(device.memory_usage()?.cached, 0);
+    Ok(())
+}
+
+thread_local! {
+    static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
+}
+
+struct Counting;
+
+#[global_allocator]
+static ALLOCATOR: Counting = Counting;
+
+// SAFETY: the system allocator does the work.
+unsafe impl GlobalAlloc for Counting {
+    unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
+        ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        // SAFETY: passed on to the caller.
+        unsafe { System.alloc(layout) }
+    }
+
+    unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        // SAFETY: passed on to the caller.
+        unsafe { System.dealloc(pointer, layout) }
+    }
+}
+
+fn launches_do_not_allocate(device: &Device) -> Outcome {
+    let (input, mut output) = (device.zeros::<f32>(32)?, device.zeros::<f32>(32)?);
+    let mut launch = || nothing.launch(device, [1, 32], (&input, input.view().slice(s![..;2])?, &mut output));
+    let at_start = ALLOCATIONS.get();
+    launch()?;
+    let after_loading = ALLOCATIONS.get();
+    launch()?;
+    assert!(after_loading > at_start);
+    assert_eq!(ALLOCATIONS.get(), after_loading);
+    Ok(())
+}
