@@ -13,7 +13,7 @@ use crate::model::assert_same;
 
 cases!(
     rust_cuda_style_kernel, kernel_crate_keeps_its_features, each_cell_gets_one_thread, shared_memory_and_barriers, shuffles,
-    float_maths, namesakes_stay_apart;
+    float_maths, truncated_bits_of_floats, namesakes_stay_apart;
     alone: bad_index_is_an_error, bad_slice_index_is_an_error, panic_is_an_error, overflow_follows_the_profile
 );
 
@@ -82,6 +82,18 @@ fn float_maths(device: &Device) -> Outcome {
         assert_relative_eq!(f64::from(single[k]), expected, max_relative = 5e-7);
         assert_relative_eq!(double[k], expected, max_relative = 1e-15);
     }
+    Ok(())
+}
+
+fn truncated_bits_of_floats(device: &Device) -> Outcome {
+    let (mut bytes, mut pairs, mut words) = ([0; 3], [0; 2], [0]);
+    let (double, single) = ((3.3f64 * 3.3).to_bits(), (3.3f32 * 3.3).to_bits());
+    low_bits.launch(device, [1, 1], (3.3, &mut bytes, &mut pairs, &mut words))?;
+    // 10.89 is 0x4972 in `f16`.
+    assert_eq!(
+        (bytes, pairs, words),
+        ([double as u8, single as u8, 0x72], [double as u16, single as u16], [double as u32])
+    );
     Ok(())
 }
 

@@ -25,10 +25,6 @@ pub fn run(sh: &Shell) -> Result<Toolchain> {
     }
     let toolchain = Toolchain::find()?;
 
-    // `cust` looks for the driver's stub only under `lib64`, which conda calls `lib`.
-    if toolchain.cuda.join("lib/stubs").is_dir() && !toolchain.cuda.join("lib64").exists() {
-        std::os::unix::fs::symlink("lib", toolchain.cuda.join("lib64"))?;
-    }
     let cuda = toolchain.cuda.to_str().context("the CUDA toolkit's path is not Unicode")?;
     let config = toml::toml! {
         [build]

@@ -94,10 +94,3 @@ fn static_shared(line: &str, number: usize, definitions: &mut String) -> String 
     _ = writeln!(definitions, "{name} = internal addrspace(3) global [{size} x i8] undef, align {align}");
     format!("{before}@ndcuda_from_shared(ptr addrspace(3) {name})")
 }
-
-/// A function that `ptx` calls but that neither it nor the driver defines.
-pub fn unresolved(ptx: &str) -> Option<&str> {
-    let declared =
-        ptx.lines().filter_map(|line| line.strip_prefix(".extern .func")?.split_whitespace().last());
-    declared.map(|name| name.trim_end_matches(['(', ')', ';'])).find(|&name| name != "vprintf")
-}

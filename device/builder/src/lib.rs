@@ -13,6 +13,7 @@ mod compile;
 mod error;
 mod ir;
 mod link;
+mod ptx;
 pub mod toolchain;
 mod wrapper;
 

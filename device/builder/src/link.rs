@@ -8,7 +8,7 @@ use rayon::prelude::*;
 use crate::compile::PTX_VERSION;
 use crate::error::{Context, Error, Result};
 use crate::toolchain::{Toolchain, output};
-use crate::{create_folder, hash, ir, write_file};
+use crate::{create_folder, hash, ir, ptx, write_file};
 
 const TUNING: [&str; 6] = [
     // A call passes views through local memory and hides their address space, so inline nearly all.
@@ -60,6 +60,8 @@ pub fn run(
         link().arg(&pruned).arg(shim).arg("--only-needed").arg(toolchain.libdevice()).arg("-o").arg(&whole),
     )?;
 
+    // A new build script may have a new builder in it.
+    let builder = std::env::current_exe().and_then(fs::read).map(hash).ok();
     let folder = work.join("modules");
     create_folder(&folder)?;
     let module = |kernel: &String| {
@@ -73,7 +75,7 @@ pub fn run(
                 .args(["-o", "-"]),
         )?;
         // Editing one kernel leaves the others' bitcode as it was.
-        let stamp = hash((&alone, TUNING, GENERIC_PASS, GPU_PASS, CODE_GENERATION, arch)).to_string();
+        let stamp = hash((&alone, builder)).to_string();
         if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
             return Ok(file("ptx"));
         }
@@ -92,15 +94,16 @@ pub fn run(
                 .arg("-o")
                 .arg(file("bc")),
         )?;
-        let ptx = output(
+        let code = output(
             toolchain.llvm("llc").args(CODE_GENERATION).args(&target).arg(file("bc")).args(["-o", "-"]),
         )?;
-        if let Some(missing) = ir::unresolved(&String::from_utf8_lossy(&ptx)) {
+        let text = ptx::truncate_before_stores(&String::from_utf8_lossy(&code));
+        if let Some(missing) = ptx::unresolved(&text) {
             return Err(Error::new(format!(
                 "the kernel `{name}` calls `{missing}`, which does not exist on the GPU"
             )));
         }
-        write_file(&file("ptx"), ptx)?;
+        write_file(&file("ptx"), text)?;
         write_file(&file("stamp"), stamp)?;
         Ok(file("ptx"))
     };

@@ -72,6 +72,8 @@ impl Part {
                 format!("cuda-version={CUDA_VERSION}"),
                 "cuda-nvcc-tools".to_owned(),
                 "cuda-driver-dev".to_owned(),
+                // `cust` finds the stub by way of `cuda.h`, which is in this one.
+                "cuda-cudart-dev".to_owned(),
             ],
             usual_way: "install NVIDIA's CUDA toolkit and set CUDA_LIBRARY_PATH to its folder",
             prefix,

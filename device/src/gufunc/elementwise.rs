@@ -50,9 +50,13 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
             let (rest, patch_x) = across.div_rem(block);
             let (plane, patch_y) = down.div_rem(rest);
             let (warp, lane) = (slot / 32, slot % 32);
-            let x = (patch_x * PATCH_WIDTH + warp % (PATCH_WIDTH / 4) * 4 + lane % 4) * width;
             let y = patch_y * PATCH_HEIGHT + warp / (PATCH_WIDTH / 4) * 8 + lane / 4;
-            if y < lines { ((plane * lines + y) * columns + x, columns.saturating_sub(x)) } else { (0, 0) }
+            let line = (plane * lines + y) * columns;
+            // Each line's runs start where a dense operand's sectors do.
+            let start = line / (2 * width) * (2 * width)
+                + (patch_x * PATCH_WIDTH + warp % (PATCH_WIDTH / 4) * 4 + lane % 4) * width;
+            let (first, end) = (start.max(line), (start + width).min(line + columns));
+            (first, if y < lines { end.saturating_sub(first) } else { 0 })
         } else {
             let vector = block * THREADS * UFUNC_VECTORS as u32 + slot;
             let (plane, vector) = if params.loops.rank <= 2 { (0, vector) } else { across.div_rem(vector) };
@@ -72,16 +76,18 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
     /// Runs the body on the loaded rows, and stores the results.
     #[inline(always)]
     unsafe fn finish(&mut self) {
+        if self.len == 0 {
+            return;
+        }
         let (values, rounds) = (self.values.as_mut_ptr(), Cell::new(0));
-        // SAFETY: each row's operands are at its lane of `values`.
+        // SAFETY: each row's operands are at its lane of `values`. Lanes past the last row repeat the first,
+        // which is cheaper than skipping them.
         unsafe {
             for lane in 0..Self::WIDTH {
-                if lane < self.len as usize {
-                    let start =
-                        |k: usize| values.add(k).cast::<u8>().add(lane * B::SIGNATURE.operands[k].item_size);
-                    let (starts, team) = (core::array::from_fn(start), Team::solo(false, &rounds));
-                    B::run(&Row { params: self.params, starts, dense: true, literals_placed: true, team });
-                }
+                let start =
+                    |k: usize| values.add(k).cast::<u8>().add(lane * B::SIGNATURE.operands[k].item_size);
+                let (starts, team) = (core::array::from_fn(start), Team::solo(false, &rounds));
+                B::run(&Row { params: self.params, starts, dense: true, literals_placed: true, team });
             }
             self.storing = true;
             B::each_operand(self);
@@ -129,13 +135,12 @@ impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
             }
             let new_line = operand.loop_strides[1] as isize - (columns.get() as isize - 1) * stride;
             let mut loaded = [MaybeUninit::<T>::uninit(); Vector::SIZE];
-            for (lane, loaded) in loaded[..Self::WIDTH].iter_mut().enumerate() {
-                if lane < self.len as usize {
-                    if storing {
-                        element.cast::<T>().write(values.get(lane))
-                    } else {
-                        _ = loaded.write(element.cast::<T>().read())
-                    }
+            for lane in 0..Self::WIDTH {
+                let exists = lane < self.len as usize;
+                if !storing {
+                    loaded[lane] = if exists { element.cast::<MaybeUninit<T>>().read() } else { loaded[0] };
+                } else if exists {
+                    element.cast::<T>().write(values.get(lane));
                 }
                 element = element.wrapping_offset(if in_line == 1 { new_line } else { stride });
                 in_line = if in_line == 1 { columns.get() } else { in_line - 1 };

@@ -165,10 +165,13 @@ impl Planner<'_> {
 
     fn elementwise(&mut self, width: usize, patches: bool) -> GufuncPlan {
         let [columns, lines] = [0, 1].map(|axis| self.params.loops.extents[axis].get() as usize);
+        let overhang = if columns.is_multiple_of(2 * width) { 0 } else { 2 * width };
         let planes = self.rows() / (columns * lines);
         let (across, down, blocks) = if patches {
-            let (across, down) =
-                (columns.div_ceil(width * PATCH_WIDTH as usize), lines.div_ceil(PATCH_HEIGHT as usize));
+            let (across, down) = (
+                (columns + overhang).div_ceil(width * PATCH_WIDTH as usize),
+                lines.div_ceil(PATCH_HEIGHT as usize),
+            );
             (across, down, across * down * planes)
         } else {
             let vectors = (columns * lines).div_ceil(width);

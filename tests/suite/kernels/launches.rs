@@ -50,6 +50,17 @@ pub fn maths<T: Float>(x: T, out: ViewMut<T, 1>) {
     values.iter().enumerate().for_each(|(i, &value)| out.set(i, value));
 }
 
+#[kernel]
+pub fn low_bits(x: f64, bytes: ViewMut<u8, 1>, pairs: ViewMut<u16, 1>, words: ViewMut<u32, 1>) {
+    let (double, single) = (x * x, x as f32 * x as f32);
+    bytes.set(0, double.to_bits() as u8);
+    bytes.set(1, single.to_bits() as u8);
+    bytes.set(2, f16::from_f32(single).to_bits() as u8);
+    pairs.set(0, double.to_bits() as u16);
+    pairs.set(1, single.to_bits() as u16);
+    words.set(0, double.to_bits() as u32);
+}
+
 pub const BAD_INDEX_LINE: u32 = line!() + 5;
 
 #[kernel]
