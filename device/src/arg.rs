@@ -112,14 +112,14 @@ macro_rules! arrays {
 arrays! {
     // SAFETY: the host packs only aligned arrays, which it has borrowed for the launch.
     [const N: usize] View<'a, T, N> as RawView<N> = |raw| unsafe {
-        Self::new(arch::global(raw.address), raw.shape, raw.byte_strides)
+        Self::new(arch::read_only(raw.address), raw.shape, raw.byte_strides)
     };
     // SAFETY: as above, and the borrow is mutable.
     [const N: usize] ViewMut<'a, T, N> as RawView<N> = |raw| unsafe {
         Self::new(arch::global(raw.address), raw.shape, raw.byte_strides)
     };
     // SAFETY: as for `View`, and the array is contiguous.
-    [] &'a [T] as RawView<1> = |raw| unsafe { core::slice::from_raw_parts(arch::global(raw.address), raw.shape[0]) };
+    [] &'a [T] as RawView<1> = |raw| unsafe { core::slice::from_raw_parts(arch::read_only(raw.address).cast(), raw.shape[0]) };
     [] *const T as u64 = |raw| arch::global(*raw);
     [] *mut T as u64 = |raw| arch::global(*raw);
 }

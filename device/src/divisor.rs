@@ -65,19 +65,20 @@ impl<const N: usize> Axes<N> {
         stride: impl Fn(usize, usize) -> i64,
     ) -> [u64; K] {
         let mut places = origins;
-        let mut advance = |axis: u32, index: u32| {
-            for (which, place) in places.iter_mut().enumerate() {
-                *place = place
-                    .wrapping_add_signed(i64::from(index).wrapping_mul(stride(which, axis as usize % N)));
-            }
-        };
         let mut rest = position;
-        for axis in 0..self.rank - 1 {
-            let index;
-            (rest, index) = self.extents[axis as usize % N].div_rem(rest);
-            advance(axis, index);
+        // A loop of constant length, so that it unrolls and every operand is a constant's address.
+        for axis in 0..N {
+            let (last, mut index) = (axis + 1 >= self.rank as usize, rest);
+            if !last {
+                (rest, index) = self.extents[axis].div_rem(rest);
+            }
+            for (which, place) in places.iter_mut().enumerate() {
+                *place = place.wrapping_add_signed(i64::from(index).wrapping_mul(stride(which, axis)));
+            }
+            if last {
+                break;
+            }
         }
-        advance(self.rank - 1, rest);
         places
     }
 }

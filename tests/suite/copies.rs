@@ -11,7 +11,7 @@ use crate::model::{assert_same, offsets, random_shape, sized};
 
 cases!(
     random_1_byte, random_2_byte, random_3_byte, random_4_byte, random_8_byte, random_16_byte, random_28_byte,
-    random_33_byte, random_600_byte, thin_axes, many_short_axes, bands_of_tiles;
+    random_33_byte, random_600_byte, thin_axes, many_short_axes, many_tiles;
     gpu_only: more_than_2_to_the_32_elements
 );
 
@@ -165,7 +165,7 @@ fn many_short_axes(device: &Device) -> Outcome {
     transposed::<2>(device, &[2; 11])
 }
 
-fn bands_of_tiles(device: &Device) -> Outcome {
+fn many_tiles(device: &Device) -> Outcome {
     transposed::<16>(device, &[601, 613])?;
     transposed::<4>(device, &[1301, 1307])
 }

@@ -59,9 +59,21 @@ fn defined_name(line: &str) -> Option<&str> {
 fn kernel(name: &str, line: &str) -> String {
     let (size, align) = (number_after(line, "dereferenceable("), number_after(line, " align "));
     format!(
-        "define ptx_kernel void @{KERNEL_PREFIX}{name}(ptr byval([{size} x i8]) align {align} \"nvvm.grid_constant\" %block) {{\n  \
+        "define ptx_kernel void @{KERNEL_PREFIX}{name}(ptr byval([{size} x i8]) align {align} \"nvvm.grid_constant\" %block, \
+         ptr addrspace(1) noalias readonly align 16 %origin) {{\n  \
          call void {ENTRY_PREFIX}{name}(ptr %block) alwaysinline\n  ret void\n}}\n"
     )
+}
+
+/// Hands the kernel's `origin` parameter to the code that asks for it, which has been inlined by now.
+pub fn supply_origin(module: &str) -> String {
+    let replace = |line: &str| match line.split_once(" = ") {
+        Some((result, call)) if call.contains("@ndcuda_origin(") => {
+            format!("{result} = addrspacecast ptr addrspace(1) %origin to ptr\n")
+        }
+        _ => format!("{line}\n"),
+    };
+    module.lines().map(replace).collect()
 }
 
 fn number_after(text: &str, label: &str) -> usize {

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use rayon::prelude::*;
 
-use crate::compile::PTX_VERSION;
+use crate::compile::{PTX_VERSION, TARGET};
 use crate::error::{Context, Error, Result};
 use crate::toolchain::{Toolchain, output};
 use crate::{create_folder, hash, ir, ptx, write_file};
@@ -13,11 +13,11 @@ use crate::{create_folder, hash, ir, ptx, write_file};
 const TUNING: [&str; 6] = [
     // A call passes views through local memory and hides their address space, so inline nearly all.
     "-inline-threshold=10000",
-    // Short loops of constant length must vanish for their arrays to stay in registers.
+    // Short loops must vanish for their arrays to stay in registers.
     "-unroll-threshold=20000",
     "-unroll-full-max-count=32",
-    // These cost registers, and `ptxas` unrolls what is worth it.
-    "-unroll-runtime=false",
+    "-unroll-max-upperbound=32",
+    // These cost registers.
     "-vectorize-loops=false",
     "-vectorize-slp=false",
 ];
@@ -25,7 +25,24 @@ const TUNING: [&str; 6] = [
 /// The first pass names no target. For a GPU, LLVM skips jump threading, without which Rust's
 /// iterators do not become plain loops.
 const GENERIC_PASS: [&str; 2] = ["-mtriple=unknown", "-passes=thinlto-pre-link<O3>"];
-const GPU_PASS: [&str; 2] = ["-mtriple=nvptx64-nvidia-cuda", "-passes=default<O3>"];
+
+/// The second pass. Unrolling a loop of unknown length costs registers, so only the two gufunc
+/// variants that live by it get it.
+fn gpu_pass(module: &str) -> &'static [&'static str] {
+    match module.rsplit('_').nth(1) {
+        Some("small") => &[
+            "-passes=function(loop-unroll<O3;upperbound;no-partial;no-peeling>),default<O3>",
+            "-unroll-runtime=false",
+        ],
+        Some("streamed") => &[
+            "-passes=function(infer-address-spaces),default<O3>",
+            "-unroll-runtime",
+            "-unroll-runtime-epilog",
+            "-unroll-count=32",
+        ],
+        _ => &["-passes=default<O3>", "-unroll-runtime=false"],
+    }
+}
 
 /// Strength reduction keeps a 64-bit pointer live for every access in a loop.
 const CODE_GENERATION: [&str; 2] = ["-O3", "-disable-lsr"];
@@ -80,15 +97,16 @@ pub fn run(
             return Ok(file("ptx"));
         }
         write_file(&file("bc"), alone)?;
-        let target = [format!("-mcpu=sm_{arch}"), format!("-mattr={PTX_VERSION}")];
-        output(
-            toolchain.llvm("opt").args(TUNING).args(GENERIC_PASS).arg(file("bc")).arg("-o").arg(file("bc")),
-        )?;
+        let target =
+            [format!("-mtriple={TARGET}"), format!("-mcpu=sm_{arch}"), format!("-mattr={PTX_VERSION}")];
+        let generic =
+            output(toolchain.llvm("opt").args(TUNING).args(GENERIC_PASS).arg("-S").arg(file("bc")))?;
+        write_file(&file("bc"), ir::supply_origin(&String::from_utf8_lossy(&generic)))?;
         output(
             toolchain
                 .llvm("opt")
                 .args(TUNING)
-                .args(GPU_PASS)
+                .args(gpu_pass(name))
                 .args(&target)
                 .arg(file("bc"))
                 .arg("-o")

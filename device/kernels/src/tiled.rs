@@ -15,10 +15,10 @@ use ndcuda::divisor::{Divisor, high_product};
 use ndcuda::kernel::*;
 use ndcuda::vector::Vector;
 
-use crate::grid::{Grid, THREADS};
+use crate::grid::Grid;
 
 /// The most axes that a [`Numbering`] can have.
-pub const MAX_TERMS: usize = 8;
+pub const MAX_TERMS: usize = 7;
 
 /// Vectors that a thread loads before it stores the first.
 const IN_FLIGHT: usize = 4;
@@ -89,9 +89,7 @@ pub struct Rows {
 #[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Numbering {
-    /// The terms in use, at least one.
-    pub len: u32,
-    /// The terms.
+    /// The terms. Those that are not needed are zero.
     pub terms: [Term; MAX_TERMS],
 }
 
@@ -108,22 +106,25 @@ pub struct Term {
 }
 
 impl Numbering {
-    /// The offsets of `number` in shared and in device memory.
+    /// The offsets of `number` in shared memory, from `origin`, and in device memory.
     #[inline(always)]
-    pub fn offsets(&self, number: u32) -> (i32, i64) {
-        let ([shared], global) = self.run(number);
+    pub fn offsets(&self, origin: i32, number: u32) -> (i32, i64) {
+        let ([shared], global) = self.run(origin, number);
         (shared, global)
     }
 
-    /// The offsets in shared memory of `N` numbers from `first` on, and in device memory of `first`.
+    /// The same for `N` numbers from `first` on, though in device memory only for `first`.
     #[inline(always)]
-    pub fn run<const N: usize>(&self, first: u32) -> ([i32; N], i64) {
-        let fastest = &self.terms[0];
+    fn run<const N: usize>(&self, origin: i32, first: u32) -> ([i32; N], i64) {
+        let [fastest, slower @ ..] = &self.terms;
+        let start = origin.wrapping_add((first as i32).wrapping_mul(fastest.shared));
         let mut shared: [i32; N] =
-            core::array::from_fn(|k| ((first + k as u32) as i32).wrapping_mul(fastest.shared));
+            core::array::from_fn(|k| start.wrapping_add((k as i32).wrapping_mul(fastest.shared)));
         let mut global = i64::from(first).wrapping_mul(fastest.global);
-        for term in 1..self.len {
-            let term = &self.terms[term as usize % MAX_TERMS];
+        for term in slower {
+            if term.reciprocal == 0 {
+                break;
+            }
             for (k, shared) in shared.iter_mut().enumerate() {
                 let quotient = high_product(first + k as u32, term.reciprocal) as i32;
                 *shared = shared.wrapping_add(quotient.wrapping_mul(term.shared));
@@ -146,6 +147,16 @@ impl Tile {
     pub fn skewed(&self, offset: i32, word: usize) -> u32 {
         (offset as u32).wrapping_add((offset as u32 >> self.skew) * spare(word) as u32)
     }
+
+    /// The bytes of the destination row at `address` that a block writes, if it has loaded `loaded`.
+    #[inline(always)]
+    pub fn window(&self, address: u32, starts_rows: bool, loaded: u32) -> (i32, i32) {
+        let boundary = |at: u32| at + (address.wrapping_add(at).wrapping_neg() & self.sector_mask);
+        (
+            if starts_rows { 0 } else { boundary(0) as i32 },
+            boundary(self.cuts[1] * self.row_step).min(loaded) as i32,
+        )
+    }
 }
 
 /// Copies one tile for each block, in words of `WORD` bytes.
@@ -156,10 +167,7 @@ impl Tile {
 #[kernel(WORD = [1, 2, 4, 8, 16])]
 pub unsafe fn copy_tiled<const WORD: usize>(InPlace(plan): InPlace<Plan>) {
     let [to, from, first_a, first_b] = plan.grid.locate(thread::block_idx_x());
-    // A band of tiles may reach past the edge of the array.
-    if first_a >= plan.extents[0] || first_b >= plan.extents[1] {
-        return;
-    }
+
     let tile = &plan.tile;
     let left = [plan.extents[0] - first_a, plan.extents[1] - first_b];
     let extents =
@@ -199,19 +207,21 @@ impl<const WORD: usize> Block<'_, WORD> {
         let (low, high) = (tile.span[0] + reach.min(0), tile.span[1] + reach.max(0));
         let items = (rows.count[0] + rows.count[1] * self.extents[1]) * rows.vectors.get();
 
-        let mut first = thread::thread_idx_x();
+        let (mut first, threads) = (thread::thread_idx_x(), thread::block_dim_x());
         while first < items {
             let mut moves = [(-1, Vector::UNSET); IN_FLIGHT];
             for (which, (offset, vector)) in moves.iter_mut().enumerate() {
-                let item = first + which as u32 * THREADS;
+                let item = first + which as u32 * threads;
+                if item >= items {
+                    break;
+                }
                 let (row, column) = rows.vectors.div_rem(item);
-                let (in_shared, in_global) = rows.starts.offsets(row);
-                let start = self.origin + in_shared;
-                let at = low - ((start + low) & 15) + 16 * column as i32;
-                if item < items && at < high {
-                    let address = source.wrapping_add_signed(in_global + i64::from(at));
+                let (start, in_global) = rows.starts.offsets(self.origin, row);
+                let aligned = ((start + low) & !15) + 16 * column as i32;
+                if aligned - start < high {
+                    let address = source.wrapping_add_signed(in_global + i64::from(aligned - start));
                     // SAFETY: the vector is aligned, and holds a byte of the row.
-                    (*offset, *vector) = (start + at, unsafe { Vector::load(global(address)) });
+                    (*offset, *vector) = (aligned, unsafe { Vector::load(global(address)) });
                 }
             }
             for &(offset, ref vector) in &moves {
@@ -226,7 +236,7 @@ impl<const WORD: usize> Block<'_, WORD> {
                     }
                 }
             }
-            first += IN_FLIGHT as u32 * THREADS;
+            first += IN_FLIGHT as u32 * threads;
         }
     }
 
@@ -235,20 +245,16 @@ impl<const WORD: usize> Block<'_, WORD> {
         let (tile, rows) = (self.tile, &self.tile.destination);
         let vectors = if starts_rows { tile.first_vectors } else { rows.vectors };
         let items = (rows.count[0] + rows.count[1] * self.extents[0]) * vectors.get();
-        let (whole, loaded) = (tile.cuts[1] * tile.row_step, self.extents[1] * tile.row_step);
 
         let mut item = thread::thread_idx_x();
         while item < items {
             let (row, column) = vectors.div_rem(item);
-            let (in_shared, in_global) = rows.starts.offsets(row);
+            let (origin, in_global) = rows.starts.offsets(self.origin, row);
             let address = destination.wrapping_add_signed(in_global);
-            let boundary =
-                |at: u32| at + ((address as u32).wrapping_add(at).wrapping_neg() & tile.sector_mask);
-            let (start, end) =
-                (if starts_rows { 0 } else { boundary(0) as i32 }, boundary(whole).min(loaded) as i32);
+            let (start, end) = tile.window(address as u32, starts_rows, self.extents[1] * tile.row_step);
             let at = start - ((address as i32).wrapping_add(start) & 15) + 16 * column as i32;
             let to = |at: i32| global::<u8>(address.wrapping_add_signed(at.into()));
-            let origin = self.origin + in_shared;
+
             // SAFETY: bytes from `start` to `end` of the row are this block's, and were loaded.
             unsafe {
                 if at >= start && at + 16 <= end {
@@ -256,13 +262,13 @@ impl<const WORD: usize> Block<'_, WORD> {
                 } else if WORD < Vector::SIZE {
                     let mut byte = at.max(start);
                     while byte < end.min(at + 16) {
-                        let from = self.place(origin + tile.words.offsets(byte as u32 / WORD as u32).0);
+                        let from = self.place(tile.words.offsets(origin, byte as u32 / WORD as u32).0);
                         Vector::load_part(from, WORD).store_part(to(byte), WORD);
                         byte += WORD as i32;
                     }
                 }
             }
-            item += THREADS;
+            item += thread::block_dim_x();
         }
     }
 
@@ -270,11 +276,11 @@ impl<const WORD: usize> Block<'_, WORD> {
     #[inline(always)]
     unsafe fn gather(&self, origin: i32, first: u32) -> Vector {
         // Offsets beyond the vector's last word are never used, and so never computed.
-        let (offsets, _) = self.tile.words.run::<{ Vector::SIZE }>(first);
+        let (offsets, _) = self.tile.words.run::<{ Vector::SIZE }>(origin, first);
         let mut vector = Vector::UNSET;
         for (lane, offset) in offsets[..Vector::SIZE / WORD].iter().enumerate() {
             // SAFETY: the caller's words were loaded.
-            unsafe { vector.set_part(lane * WORD, WORD, self.place(origin + offset)) };
+            unsafe { vector.set_part(lane * WORD, WORD, self.place(*offset)) };
         }
         vector
     }

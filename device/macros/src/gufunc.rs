@@ -9,8 +9,8 @@ use syn::{Error, ItemFn, LitStr, Pat, Result, ReturnType, Token, Type};
 use crate::entry::{Choices, EntryPoint, Function};
 use crate::signature::{Dim, Signature};
 
-/// The variants of `ndcuda_device::gufunc::Variant`, in its order, and whether each runs on a GPU.
-const VARIANTS: [(&str, bool); 3] = [("direct", true), ("staged", true), ("serial", false)];
+/// The variants of `ndcuda_device::gufunc::Variant`, in its order.
+const VARIANTS: [&str; 5] = ["direct", "staged", "small", "streamed", "serial"];
 
 pub struct Arguments(LitStr, Choices);
 
@@ -62,9 +62,13 @@ pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<Token
     let operands = match_operands(&function, &signature, team)?;
 
     let (device, marker, count) = (crate::device(), function.marker(), operands.len());
-    let entries = VARIANTS.iter().enumerate().map(|(variant, &(suffix, on_gpu))| EntryPoint {
+    let entries = VARIANTS.iter().enumerate().map(|(variant, &suffix)| EntryPoint {
         suffix,
-        on_gpu,
+        on_gpu: match suffix {
+            "serial" => false,
+            "small" | "streamed" => !team && !signature.dims.is_empty(),
+            _ => true,
+        },
         block: quote!(#device::gufunc::params::Params<#count>),
         body: quote!(#device::gufunc::run::<#marker, #count, #variant>(block)),
     });

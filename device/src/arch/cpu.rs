@@ -80,6 +80,9 @@ macro_rules! registers {
 }
 registers!(thread_idx = thread, block_idx = block, block_dim = block_dim, grid_dim = grid_dim);
 
+#[inline(always)]
+pub(crate) fn prefetch(_: *const u8) {}
+
 pub(crate) fn barrier() {
     current(|thread| thread.barrier());
 }
@@ -100,6 +103,8 @@ pub(crate) fn static_shared<Site: 'static, T: 'static>() -> *mut u8 {
 pub(crate) fn global_pointer(address: u64) -> *mut u8 {
     ptr::with_exposed_provenance_mut(address as usize)
 }
+
+pub(crate) use global_pointer as read_only;
 
 /// Runs `$body` for each word of a `$T`, with `$Atomic` the widest type that its alignment allows.
 macro_rules! for_each_word {

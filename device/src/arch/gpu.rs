@@ -15,6 +15,8 @@ unsafe extern "C" {
     safe fn ndcuda_dynamic_shared_size() -> u32;
     /// The builder replaces each call with the address of a shared variable of its own.
     safe fn ndcuda_static_shared(size: usize, align: usize) -> *mut u8;
+    /// The builder replaces each call with the kernel's second parameter.
+    safe fn ndcuda_origin() -> *mut u8;
     safe fn ndcuda_link() -> &'static Link;
     safe fn ndcuda_exit() -> !;
     fn ndcuda_move16(to: *mut Vector, from: *const Vector);
@@ -25,6 +27,9 @@ unsafe extern "C" {
     pub(crate) fn arrive(counter: *mut u32);
     #[link_name = "ndcuda_global"]
     pub(crate) safe fn global_pointer(address: u64) -> *mut u8;
+    #[link_name = "ndcuda_prefetch"]
+    pub(crate) safe fn prefetch(address: *const u8);
+
     #[link_name = "ndcuda_barrier"]
     pub(crate) safe fn barrier();
     #[link_name = "ndcuda_shuffle"]
@@ -47,6 +52,15 @@ registers!(
     block_dim = ndcuda_block_dim,
     grid_dim = ndcuda_grid_dim
 );
+
+/// A pointer to device memory that nothing writes during the launch.
+///
+/// Every kernel has a parameter that is 0, and that LLVM is told is read-only and has no alias.
+/// Loads reached from it use the read-only cache, and can be moved ahead of stores.
+#[inline(always)]
+pub(crate) fn read_only(address: u64) -> *mut u8 {
+    ndcuda_origin().wrapping_add(address as usize)
+}
 
 #[inline(always)]
 pub(crate) fn dynamic_shared() -> (*mut u8, usize) {

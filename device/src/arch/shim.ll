@@ -110,6 +110,11 @@ define i32 @ndcuda_swap(ptr %word, i32 %value) {
   ret i32 %old
 }
 
+define void @ndcuda_prefetch(ptr %address) {
+  call void asm sideeffect "prefetch.L2 [$0];", "l"(ptr %address)
+  ret void
+}
+
 ; Publishes this thread's earlier writes, and counts its arrival.
 define void @ndcuda_arrive(ptr %counter) {
   call void @llvm.nvvm.membar.gl()

@@ -3,6 +3,7 @@
 use core::cell::Cell;
 
 use super::params::Params;
+use super::row::Cores;
 use super::team::Team;
 use super::tuning::THREADS;
 use super::{Body, Row};
@@ -25,8 +26,8 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
         unsafe {
             B::run(&Row {
                 params,
-                starts: params.locate_all(row),
-                dense: false,
+                starts: params.locate_all::<B>(row, false),
+                cores: Cores::Strided,
                 literals_placed: false,
                 team,
             })

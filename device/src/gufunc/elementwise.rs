@@ -6,6 +6,7 @@ use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
 use super::params::{Cover, Params, Spread};
+use super::row::Cores;
 use super::team::Team;
 use super::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
 use super::{Body, Role, Row, Visitor};
@@ -87,7 +88,13 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
                 let start =
                     |k: usize| values.add(k).cast::<u8>().add(lane * B::SIGNATURE.operands[k].item_size);
                 let (starts, team) = (core::array::from_fn(start), Team::solo(false, &rounds));
-                B::run(&Row { params: self.params, starts, dense: true, literals_placed: true, team });
+                B::run(&Row {
+                    params: self.params,
+                    starts,
+                    cores: Cores::Dense,
+                    literals_placed: true,
+                    team,
+                });
             }
             self.storing = true;
             B::each_operand(self);
@@ -121,7 +128,7 @@ impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
                 (arch::global(operand.address + u64::from(self.first) * item as u64), item, u32::MAX)
             } else {
                 let in_line = columns.get() - columns.div_rem(self.first).1;
-                (params.locate(self.first, [k])[0], operand.loop_strides[0] as isize, in_line)
+                (params.locate(self.first, k), operand.loop_strides[0] as isize, in_line)
             };
             if in_line.min(self.len) == Self::WIDTH as u32
                 && stride == item
@@ -134,11 +141,11 @@ impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
                 };
             }
             let new_line = operand.loop_strides[1] as isize - (columns.get() as isize - 1) * stride;
-            let mut loaded = [MaybeUninit::<T>::uninit(); Vector::SIZE];
+            let (first, mut loaded) = (element, [MaybeUninit::<T>::uninit(); Vector::SIZE]);
             for lane in 0..Self::WIDTH {
                 let exists = lane < self.len as usize;
                 if !storing {
-                    loaded[lane] = if exists { element.cast::<MaybeUninit<T>>().read() } else { loaded[0] };
+                    loaded[lane] = if exists { element } else { first }.cast::<MaybeUninit<T>>().read();
                 } else if exists {
                     element.cast::<T>().write(values.get(lane));
                 }

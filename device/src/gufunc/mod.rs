@@ -9,10 +9,12 @@ mod direct;
 mod elementwise;
 mod exchange;
 pub mod params;
+mod registers;
 mod row;
 pub(crate) mod sequence;
 mod serial;
 mod staged;
+mod streamed;
 pub(crate) mod team;
 mod traverse;
 pub mod tuning;
@@ -97,6 +99,49 @@ impl Signature {
         }
         Some(Vector::SIZE / widest)
     }
+
+    /// The largest core dimension of the small variant, if this gufunc has one.
+    pub const fn small_extent(&self) -> Option<usize> {
+        let (extent, rank) = match self.widest_rank() {
+            _ if self.team => return None,
+            1 => (tuning::SMALL_VECTOR, 1),
+            2 => (tuning::SMALL_MATRIX, 2),
+            _ => return None,
+        };
+        let (mut k, mut size) = (0, 0);
+        while k < self.operands.len() {
+            let operand = &self.operands[k];
+            if matches!(operand.role, Role::View) && !operand.dims.is_empty() {
+                size += operand.item_size
+                    * if operand.dims.len() == rank { extent.pow(rank as u32) } else { extent };
+            }
+            k += 1;
+        }
+        if size <= tuning::MAX_SMALL_INPUTS && !self.is_fixed() { Some(extent) } else { None }
+    }
+
+    /// Whether this gufunc has a streamed variant.
+    pub const fn streams(&self) -> bool {
+        !self.team && self.widest_rank() == 1 && !self.is_fixed()
+    }
+
+    const fn widest_rank(&self) -> usize {
+        let (mut k, mut rank) = (0, 0);
+        while k < self.operands.len() {
+            rank = if self.operands[k].dims.len() > rank { self.operands[k].dims.len() } else { rank };
+            k += 1;
+        }
+        rank
+    }
+
+    /// Whether any core dimension has a fixed extent, which the compiler already makes use of.
+    const fn is_fixed(&self) -> bool {
+        let mut dim = 0;
+        while dim < self.dims.len() && self.dims[dim].fixed.is_none() {
+            dim += 1;
+        }
+        dim < self.dims.len()
+    }
 }
 
 /// A user's function with `K` operands, as the engine calls it.
@@ -136,25 +181,36 @@ pub enum Variant {
     Direct,
     /// A block copies a tile of rows to shared memory, and bodies work there.
     Staged,
+    /// As `Staged`, for a plain body whose inputs are small enough to copy on into registers.
+    Small,
+    /// As `Direct`, for a plain body with long, aligned, contiguous cores.
+    Streamed,
     /// One CPU thread takes a long run of rows. This one has no PTX.
     Serial,
 }
 
-/// Runs one thread of a variant.
+/// Runs one thread of a variant. One that does not suit the signature is empty.
 ///
 /// # Safety
 /// `params` must be the planner's, for this body and variant, and the launch must match.
 #[inline(always)]
 pub unsafe fn run<B: Body<K>, const K: usize, const VARIANT: usize>(params: &Params<K>) {
-    let vectorised = const { B::SIGNATURE.vector_rows().is_some() };
     // SAFETY: passed on to the caller.
     unsafe {
         if const { VARIANT == Variant::Serial as usize } {
             serial::run::<B, K>(params);
+        } else if const { B::SIGNATURE.vector_rows().is_some() } {
+            if const { VARIANT == Variant::Direct as usize } {
+                elementwise::run::<B, K>(params);
+            }
         } else if const { VARIANT == Variant::Direct as usize } {
-            if vectorised { elementwise::run::<B, K>(params) } else { direct::run::<B, K>(params) }
-        } else if !vectorised {
-            staged::run::<B, K>(params);
+            direct::run::<B, K>(params);
+        } else if const { VARIANT == Variant::Staged as usize } {
+            staged::run::<B, K, false>(params);
+        } else if const { VARIANT == Variant::Small as usize && B::SIGNATURE.small_extent().is_some() } {
+            staged::run::<B, K, true>(params);
+        } else if const { VARIANT == Variant::Streamed as usize && B::SIGNATURE.streams() } {
+            streamed::run::<B, K>(params);
         }
     }
 }

@@ -1,6 +1,6 @@
 //! The argument block of every gufunc launch. The host's planner writes it.
 
-use super::Role;
+use super::{Body, Role};
 use crate::arch;
 use crate::divisor::{Axes, Divisor};
 use crate::vector::Vector;
@@ -150,18 +150,23 @@ impl<const K: usize> Params<K> {
         Self { rows: 0, tile_rows: 0, cover, team, loops, dims, operands: [Placement::BLANK; K] }
     }
 
-    /// Where the cores of the given operands start in `row`.
+    /// Where the core of operand `k` starts in `row`.
     #[inline(always)]
-    pub(super) fn locate<const N: usize>(&self, row: u32, operands: [usize; N]) -> [*mut u8; N] {
-        let origins = core::array::from_fn(|which| self.operands[operands[which]].address);
-        self.loops
-            .locate(row, origins, |which, axis| self.operands[operands[which]].loop_strides[axis])
-            .map(arch::global)
+    pub(super) fn locate(&self, row: u32, k: usize) -> *mut u8 {
+        let operand = &self.operands[k];
+        arch::global(self.loops.locate(row, [operand.address], |_, axis| operand.loop_strides[axis])[0])
     }
 
-    /// Where every core starts in `row`.
+    /// Where every core starts in `row`. If cores are `aligned` to vectors, the compiler is told so.
     #[inline(always)]
-    pub(super) fn locate_all(&self, row: u32) -> [*mut u8; K] {
-        self.locate(row, core::array::from_fn(|k| k))
+    pub(super) fn locate_all<B: Body<K>>(&self, row: u32, aligned: bool) -> [*mut u8; K] {
+        let origins: [u64; K] = core::array::from_fn(|k| self.operands[k].address);
+        let addresses = self.loops.locate(row, origins, |k, axis| self.operands[k].loop_strides[axis]);
+        let mut starts = [core::ptr::null_mut(); K];
+        for (k, core) in B::SIGNATURE.operands.iter().enumerate() {
+            let address = if aligned && !core.dims.is_empty() { addresses[k] & !15 } else { addresses[k] };
+            starts[k] = if core.role.is_output() { arch::global(address) } else { arch::read_only(address) };
+        }
+        starts
     }
 }

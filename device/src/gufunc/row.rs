@@ -19,13 +19,23 @@ impl<T, const N: usize, A> Operand for ViewBase<'_, T, N, A> {
     type Item = T;
 }
 
+/// How the cores of a [`Row`] are laid out.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Cores {
+    /// As the argument block says.
+    Strided,
+    /// In C order, with no gaps.
+    Dense,
+    /// The same, but with no dimension above this, and with the rows of input matrices this long.
+    Bounded(usize),
+}
+
 /// One row. Each method's caller must name an operand with that role, type and core shape.
 pub struct Row<'a, const K: usize> {
     pub(super) params: &'a Params<K>,
     /// Where each core starts.
     pub(super) starts: [*mut u8; K],
-    /// Whether the cores are in C order with no gaps, whatever strides `params` gives.
-    pub(super) dense: bool,
+    pub(super) cores: Cores,
     /// Whether `starts` already points at the values of literal operands.
     pub(super) literals_placed: bool,
     pub(super) team: Team<'a>,
@@ -43,7 +53,11 @@ impl<const K: usize> Row<'_, K> {
     /// compiler drop their bounds checks.
     #[inline(always)]
     pub fn dim(&self, dim: usize) -> usize {
-        self.params.dims[dim]
+        if let Cores::Bounded(most) = self.cores {
+            self.params.dims[dim].min(most)
+        } else {
+            self.params.dims[dim]
+        }
     }
 
     /// A scalar input.
@@ -64,8 +78,15 @@ impl<const K: usize> Row<'_, K> {
     /// An input.
     #[inline(always)]
     pub unsafe fn view<T: Element, const N: usize>(&self, k: usize, shape: [usize; N]) -> View<'_, T, N> {
-        // SAFETY: nothing writes an input.
-        unsafe { self.core(k, shape) }
+        // SAFETY: nothing writes an input, and `Cores` says how it lies.
+        unsafe {
+            let Cores::Bounded(pitch) = self.cores else { return self.core(k, shape) };
+            ViewBase::new(
+                self.starts[k],
+                shape,
+                View::<T, N>::dense(self.starts[k], [pitch; N]).byte_strides(),
+            )
+        }
     }
 
     /// An output of a plain body.
@@ -104,7 +125,7 @@ impl<const K: usize> Row<'_, K> {
         let strides = core::array::from_fn(|axis| self.params.operands[k].core_strides[axis]);
         // SAFETY: the planner checked the operand's shape and alignment.
         unsafe {
-            if self.dense {
+            if self.cores != Cores::Strided {
                 ViewBase::dense(self.starts[k], shape)
             } else {
                 ViewBase::new(self.starts[k], shape, strides)

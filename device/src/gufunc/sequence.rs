@@ -51,6 +51,9 @@ pub trait Source: Copy {
     /// Whether values from `index` on can be loaded `width` at a time.
     fn is_aligned(&self, index: usize, width: usize) -> bool;
 
+    /// Asks for the value at `index`, which must exist, to be brought into the cache.
+    fn prefetch(&self, index: usize);
+
     /// # Safety
     /// `width` values from `index` on must exist, and be aligned unless `width` is 1.
     unsafe fn load(&self, index: usize, width: usize) -> Self::Loaded;
@@ -85,6 +88,11 @@ impl<T: Element> Source for View<'_, T, 1> {
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
         self.is_vector_aligned(index, width)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: usize) {
+        crate::arch::prefetch(self.address([index]).cast());
     }
 
     #[inline(always)]
@@ -137,6 +145,9 @@ impl Source for Indices {
     }
 
     #[inline(always)]
+    fn prefetch(&self, _: usize) {}
+
+    #[inline(always)]
     unsafe fn load(&self, index: usize, _: usize) -> Self::Loaded {
         index
     }
@@ -169,6 +180,11 @@ impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
         self.0.is_aligned(index, width)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: usize) {
+        self.0.prefetch(index);
     }
 
     #[inline(always)]
@@ -206,6 +222,12 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
         self.0.is_aligned(index, width) && self.1.is_aligned(index, width)
+    }
+
+    #[inline(always)]
+    fn prefetch(&self, index: usize) {
+        self.0.prefetch(index);
+        self.1.prefetch(index);
     }
 
     #[inline(always)]

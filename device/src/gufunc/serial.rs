@@ -3,6 +3,7 @@
 use core::cell::Cell;
 
 use super::params::{Params, Spread};
+use super::row::Cores;
 use super::team::Team;
 use super::{Body, Row};
 use crate::thread;
@@ -27,7 +28,7 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
 #[inline(always)]
 unsafe fn line<B: Body<K>, const K: usize>(params: &Params<K>, first: u32, len: u32, dense: bool) {
     let rounds = Cell::new(0);
-    let origins = params.locate_all(first);
+    let origins = params.locate_all::<B>(first, false);
     let strides: [isize; K] = core::array::from_fn(|k| match &B::SIGNATURE.operands[k] {
         core if dense && core.dims.is_empty() => core.item_size as isize,
         _ => params.operands[k].loop_strides[0] as isize,
@@ -36,7 +37,13 @@ unsafe fn line<B: Body<K>, const K: usize>(params: &Params<K>, first: u32, len: 
         let starts = core::array::from_fn(|k| origins[k].wrapping_offset(step * strides[k]));
         // SAFETY: passed on to the caller.
         unsafe {
-            B::run(&Row { params, starts, dense, literals_placed: false, team: Team::solo(dense, &rounds) })
+            B::run(&Row {
+                params,
+                starts,
+                cores: if dense { Cores::Dense } else { Cores::Strided },
+                literals_placed: false,
+                team: Team::solo(dense, &rounds),
+            })
         }
     }
 }

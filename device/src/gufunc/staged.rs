@@ -4,6 +4,7 @@
 use core::cell::Cell;
 
 use super::params::{Params, Placement, Spread};
+use super::row::Cores;
 use super::team::Team;
 use super::tuning::VECTORS_IN_FLIGHT;
 use super::{Body, Role, Row, Signature, Visitor};
@@ -12,7 +13,7 @@ use crate::vector::Vector;
 use crate::{arch, thread};
 
 #[inline(always)]
-pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
+pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: &Params<K>) {
     let first = thread::block_idx_x() * params.tile_rows;
     let rows = params.tile_rows.min(params.rows - first);
     let mut tile = Tile { params, signature: B::SIGNATURE, first, rows, storing: false };
@@ -32,7 +33,12 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
         while row < rows {
             let starts =
                 core::array::from_fn(|k| tile.start(k).add((row * params.operands[k].tile_pitch) as usize));
-            B::run(&Row { params, starts, dense: true, literals_placed: false, team });
+            let operands = Row { params, starts, cores: Cores::Dense, literals_placed: false, team };
+            if SMALL {
+                super::registers::run::<B, K>(operands)
+            } else {
+                B::run(&operands)
+            }
             row += teams;
         }
         arch::barrier();
@@ -132,7 +138,7 @@ impl<const K: usize> Tile<'_, K> {
         let mut at = thread::thread_idx_x() * item;
         while at < size {
             let (row, within) = operand.core_size.div_rem(at);
-            let (mut device, mut rest) = (self.params.locate(self.first + row, [k])[0], within / item);
+            let (mut device, mut rest) = (self.params.locate(self.first + row, k), within / item);
             for axis in (0..dims.len()).rev() {
                 let extent = (self.params.dims[dims[axis]] as u32).max(1);
                 let index = if axis == 0 { rest } else { rest % extent };

@@ -64,11 +64,17 @@ impl Member<'_> {
                     loaded.write(unsafe { values.load(batch.index(load), width) });
                 }
             }
+            let stride = (piece * blocks) as usize;
+            for load in 0..if K::WAITS && self.large { LOADS } else { 0 } {
+                if batch.index(load) + stride < range.end {
+                    values.prefetch(batch.index(load) + stride);
+                }
+            }
             // SAFETY: the sink asks only for loads that the batch has, and lanes below `width`.
             unsafe {
                 sink.take(batch, |load, lane| values.pick(loaded[load].assume_init_ref(), lane, width))
             };
-            start += (piece * blocks) as usize;
+            start += stride;
         }
     }
 }
@@ -112,6 +118,8 @@ impl<const LOADS: usize> Batch<LOADS> {
 pub(super) trait Sink<T> {
     /// As in [`Source`], for the memory that the sink writes.
     const WIDTH: usize;
+    /// Whether each batch waits for other threads, so that the next should be on its way meanwhile.
+    const WAITS: bool = false;
     fn lead(&self, width: usize) -> Option<usize>;
     fn is_aligned(&self, index: usize, width: usize) -> bool;
 
@@ -205,6 +213,8 @@ pub(super) struct Scan<'a, T, F> {
 
 impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
     writes!(out);
+
+    const WAITS: bool = true;
 
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {

@@ -21,3 +21,13 @@ pub const PATCH_HEIGHT: u32 = THREADS * UFUNC_VECTORS as u32 / PATCH_WIDTH;
 
 /// The largest value, in bytes, that a team can reduce or scan.
 pub const MAX_PARTIAL: usize = 64;
+
+/// The longest vector that the small variant takes. A body with two nested loops is unrolled to the
+/// square of this, which is what limits it.
+pub const SMALL_VECTOR: usize = 24;
+
+/// The most rows and columns of a matrix that the small variant takes.
+pub const SMALL_MATRIX: usize = 8;
+
+/// The most bytes that a row's inputs can take in that variant, at those sizes.
+pub const MAX_SMALL_INPUTS: usize = 1024;

@@ -28,15 +28,10 @@ struct Chunks {
 }
 
 pub struct Chunk {
-    buffer: Arc<Buffer>,
+    pub address: u64,
     /// After the last work that uses the chunk.
     pub fence: Box<dyn Fence>,
-}
-
-impl Chunk {
-    pub fn address(&self) -> u64 {
-        self.buffer.address()
-    }
+    _slab: Arc<Buffer>,
 }
 
 impl Staging {
@@ -56,15 +51,33 @@ impl Staging {
 
     fn take(&self, device: &Device) -> Result<Chunk> {
         let mut chunks = self.chunks.lock();
-        self.returned.wait_while(&mut chunks, |chunks| chunks.idle.is_empty() && chunks.count == MAX_CHUNKS);
-        if let Some(oldest) = chunks.idle.front()
-            && (chunks.count == MAX_CHUNKS || oldest.fence.is_passed()?)
-            && let Some(chunk) = chunks.idle.pop_front()
-        {
-            return Ok(chunk);
+        loop {
+            let usable =
+                |oldest: &Chunk| if chunks.count == MAX_CHUNKS { Ok(true) } else { oldest.fence.is_passed() };
+            if chunks.idle.front().map_or(Ok(false), usable)?
+                && let Some(chunk) = chunks.idle.pop_front()
+            {
+                return Ok(chunk);
+            }
+            if chunks.count == MAX_CHUNKS {
+                self.returned.wait(&mut chunks)
+            } else {
+                chunks.double(device)?
+            }
         }
-        let chunk = Chunk { buffer: Buffer::pinned(device, CHUNK)?, fence: device.backend().fence()? };
-        chunks.count += 1;
-        Ok(chunk)
+    }
+}
+
+impl Chunks {
+    /// Pinning is slow, so a program that moves little pins little, and one that moves much is soon done.
+    fn double(&mut self, device: &Device) -> Result<()> {
+        let more = self.count.clamp(1, MAX_CHUNKS - self.count);
+        let slab = Buffer::pinned(device, more * CHUNK)?;
+        for number in 0..more {
+            let address = slab.address() + (number * CHUNK) as u64;
+            self.idle.push_front(Chunk { address, fence: device.backend().fence()?, _slab: slab.clone() });
+            self.count += 1;
+        }
+        Ok(())
     }
 }

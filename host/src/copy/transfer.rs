@@ -6,13 +6,13 @@
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use rayon::prelude::*;
+use parking_lot::Mutex;
 
 use super::{device, host};
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
-use crate::plan::tuning::{CHUNK, INLINE_UPLOAD, MIN_CHUNK, TRANSFER_THREADS};
+use crate::plan::tuning::{BYTES_PER_THREAD, CHUNK, INLINE_UPLOAD, MIN_CHUNK, TRANSFER_THREADS};
 use crate::raw::{Memory, RawArray};
 
 /// The operands of the nests here.
@@ -38,8 +38,8 @@ pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<
         }
         for_each_piece(&nest, size, |piece| {
             device.state().staging.with_chunk(device, |chunk| {
-                host::copy(&piece.with_dense(DEVICE, chunk.address(), size).swapped(), size, padding);
-                device::copy(device, &piece.with_dense(HOST, chunk.address(), size).swapped(), size)?;
+                host::copy(&piece.with_dense(DEVICE, chunk.address, size).swapped(), size, padding);
+                device::copy(device, &piece.with_dense(HOST, chunk.address, size).swapped(), size)?;
                 chunk.fence.record()
             })
         })
@@ -65,13 +65,13 @@ pub unsafe fn download(device: &Device, to: &RawArray, from: &RawArray) -> Resul
         }
         for_each_piece(&nest, size, |piece| {
             device.state().staging.with_chunk(device, |chunk| {
-                device::copy(device, &piece.with_dense(HOST, chunk.address(), size), size)?;
+                device::copy(device, &piece.with_dense(HOST, chunk.address, size), size)?;
                 if single {
                     device.synchronize()
                 } else {
                     chunk.fence.record().and_then(|()| chunk.fence.wait())
                 }?;
-                host::copy(&piece.with_dense(DEVICE, chunk.address(), size), size, None);
+                host::copy(&piece.with_dense(DEVICE, chunk.address, size), size, None);
                 Ok(())
             })
         })
@@ -91,14 +91,23 @@ fn for_each_piece(
     if size <= MIN_CHUNK {
         return work(nest.clone());
     }
-    let threads = rayon::current_num_threads().min(TRANSFER_THREADS);
-    let pieces = nest.pieces(((size / (2 * threads)).clamp(MIN_CHUNK, CHUNK) / item_size).max(1), usize::MAX);
-    let next = AtomicUsize::new(0);
-    let numbers = || {
-        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+    let threads = rayon::current_num_threads().min(TRANSFER_THREADS).min(size.div_ceil(BYTES_PER_THREAD));
+    let piece_size = (size / (2 * threads)).clamp(MIN_CHUNK, CHUNK);
+    let pieces = nest.pieces((piece_size / item_size).max(1), usize::MAX);
+    let (next, outcome) = (AtomicUsize::new(0), Mutex::new(Ok(())));
+    let take_pieces = || {
+        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+        if let Err(error) = numbers
             .take_while(|&number| number < pieces.count)
+            .try_for_each(|number| work(pieces.get(number)))
+        {
+            *outcome.lock() = Err(error);
+        }
     };
-    (0..threads.min(pieces.count))
-        .into_par_iter()
-        .try_for_each(|_| numbers().try_for_each(|number| work(pieces.get(number))))
+    // This thread works too, because the others take a while to wake.
+    rayon::in_place_scope(|scope| {
+        (1..threads).for_each(|_| scope.spawn(|_| take_pieces()));
+        take_pieces();
+    });
+    outcome.into_inner()
 }

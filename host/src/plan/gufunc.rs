@@ -48,14 +48,15 @@ pub fn plan(
     planner.place(&nest);
 
     let size = planner.row_size().saturating_mul(nest.len());
+    let specialised = size >= SPECIALISE_FROM * device.small_job;
     let mut plan = match vector_rows {
         _ if device.kind == DeviceKind::Cpu => planner.serial(),
         Some(width) => planner.elementwise(width, patches),
-        None if size >= device.small_job && planner.suits_staging() => planner.staged(),
+        None if size >= device.small_job && planner.suits_staging() => planner.staged(specialised),
         None if signature.team => planner.teams(),
         None => planner.plain(),
     };
-    if size >= SPECIALISE_FROM {
+    if specialised {
         plan.constants = planner.constants(&plan);
     }
     plan
@@ -127,15 +128,24 @@ impl Planner<'_> {
         between_rows != 0 && within_row.is_some_and(|within_row| between_rows < within_row)
     }
 
+    fn has_dense_cores(&self, k: usize) -> bool {
+        let follows = |expected: isize, (extent, stride)| {
+            (extent == 1 || stride == expected).then(|| expected * extent as isize)
+        };
+        self.core(k).try_fold(self.signature.operands[k].item_size as isize, follows).is_some()
+    }
+
+    /// Whether each of an operand's cores starts a vector, or is a scalar.
+    fn has_aligned_cores(&self, k: usize) -> bool {
+        let Placement { address, loop_strides, .. } = self.params.operands[k];
+        let bits = loop_strides.iter().fold(address, |bits, &stride| bits | stride as u64);
+        self.signature.operands[k].dims.is_empty() || bits.is_multiple_of(Vector::SIZE as u64)
+    }
+
     fn place(&mut self, nest: &Nest<MAX_OPERANDS>) {
         (self.params.rows, self.params.loops) = (nest.len() as u32, nest.extents());
         for k in self.operands() {
-            let follows = |expected: isize, (extent, stride)| {
-                (extent == 1 || stride == expected).then(|| expected * extent as isize)
-            };
-            let dense_core =
-                self.core(k).try_fold(self.signature.operands[k].item_size as isize, follows).is_some();
-            let dense = dense_core && nest.is_dense(k, self.core_size(k));
+            let dense = self.has_dense_cores(k) && nest.is_dense(k, self.core_size(k));
             let operand = &mut self.params.operands[k];
             operand.address = nest.origins[k];
             operand.loop_strides =
@@ -186,7 +196,13 @@ impl Planner<'_> {
         // With few rows, small blocks reach more multiprocessors.
         let threads =
             (self.rows() / (4 * self.device.multiprocessors)).next_power_of_two().clamp(32, THREADS as usize);
-        Self::launch(Variant::Direct, self.rows().div_ceil(threads), threads as u32)
+        let streams = self.signature.streams()
+            && self.operands().all(|k| self.has_aligned_cores(k) && self.has_dense_cores(k));
+        Self::launch(
+            if streams { Variant::Streamed } else { Variant::Direct },
+            self.rows().div_ceil(threads),
+            threads as u32,
+        )
     }
 
     fn suits_staging(&self) -> bool {
@@ -199,7 +215,7 @@ impl Planner<'_> {
         fits && self.operands().all(placeable) && !self.runs_down_columns(main)
     }
 
-    fn staged(&mut self) -> GufuncPlan {
+    fn staged(&mut self, specialised: bool) -> GufuncPlan {
         for k in self.operands() {
             let (size, own) = (self.core_size(k), self.own_size(k));
             let operand = &mut self.params.operands[k];
@@ -211,7 +227,7 @@ impl Planner<'_> {
         let pitch: usize = self.operands().map(|k| self.params.operands[k].tile_pitch as usize).sum();
         let fair_share = self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32);
         let most = (STAGED_BYTES / pitch.max(1)).clamp(1, fair_share);
-        let threads = STAGED_THREADS as usize;
+        let threads = STAGED_THREADS;
         let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
         if self.signature.team {
             self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
@@ -225,7 +241,21 @@ impl Planner<'_> {
             shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
         }
         self.params.tile_rows = rows as u32;
-        GufuncPlan { shared, ..Self::launch(Variant::Staged, self.rows().div_ceil(rows), STAGED_THREADS) }
+        // The small variant is fast only once the dimensions are compiled in.
+        let small = specialised
+            && self
+                .signature
+                .small_extent()
+                .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
+        let threads = if small { threads.min(2 * rows).max(32) } else { threads };
+        GufuncPlan {
+            shared,
+            ..Self::launch(
+                if small { Variant::Small } else { Variant::Staged },
+                self.rows().div_ceil(rows),
+                threads as u32,
+            )
+        }
     }
 
     fn teams(&mut self) -> GufuncPlan {
@@ -244,12 +274,7 @@ impl Planner<'_> {
             (useful.min(threads), 1)
         };
         // Ragged ends take a trip to memory each, which only long rows repay.
-        let aligned = |k: usize| {
-            let Placement { address, loop_strides, .. } = self.params.operands[k];
-            self.signature.operands[k].dims.is_empty()
-                || loop_strides.iter().fold(address, |bits, &stride| bits | stride as u64) % 16 == 0
-        };
-        let vectors = spacing == 1 && (useful > lanes || self.operands().all(aligned));
+        let vectors = spacing == 1 && (useful > lanes || self.operands().all(|k| self.has_aligned_cores(k)));
         let groups = self.rows().div_ceil(threads / lanes);
         self.params.team =
             Geometry { groups: Divisor::new(groups as u32), ..geometry(lanes, spacing, vectors) };
@@ -266,6 +291,9 @@ impl Planner<'_> {
         let team = offset_of!(AnyParams, team);
         let mut constants =
             vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, cover), 1)];
+        if plan.variant == Variant::Small {
+            constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
+        }
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));
             constants.push(field(team + offset_of!(Geometry, vectors), 1));

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use ndcuda_device::divisor::Divisor;
 use ndcuda_kernels::tiled::{MAX_TERMS, Numbering, Rows, Term, Tile, spare};
 
-use super::tuning::{BAND, MAX_GAP, TILE_BYTES};
+use super::tuning::{MAX_GAP, SHORT_AXIS, TILE_BYTES};
 use super::{Axis, Nest};
 
 const SECTOR: usize = 32;
@@ -230,17 +230,7 @@ impl<'a> Planner<'a> {
             nearest.map(|axis| loops.remove(axis))
         };
         let first = match (next(0), next(1)) {
-            // Only a cut axis can be banded, because only there does a block notice the edge.
-            (Some(down), Some(across))
-                if down.extent > 2 * BAND && across.extent > 2 * BAND && down.strides[3] != 0 =>
-            {
-                let bands = Axis {
-                    extent: down.extent.div_ceil(BAND),
-                    strides: down.strides.map(|stride| stride * BAND as i64),
-                };
-                vec![Axis { extent: BAND, ..down }, across, bands]
-            }
-            (Some(down), Some(across)) if across.extent < down.extent => vec![across, down],
+            (Some(down), Some(across)) if across.extent <= SHORT_AXIS => vec![across, down],
             (down, across) => down.into_iter().chain(across).collect(),
         };
         Nest { origins: [0; 4], axes: first.into_iter().chain(loops).collect() }
@@ -249,7 +239,7 @@ impl<'a> Planner<'a> {
 
 /// Numbers the indices of axes given as extent, stride in shared memory and stride in device memory.
 fn numbering(axes: impl ExactSizeIterator<Item = (usize, i64, i64)>) -> Option<Numbering> {
-    let mut numbering = Numbering { len: axes.len().max(1) as u32, ..Numbering::default() };
+    let mut numbering = Numbering::default();
     let (mut faster, mut passed) = (1u64, (0, 0));
     (axes.len() <= MAX_TERMS).then_some(())?;
     for (term, (extent, shared, global)) in numbering.terms.iter_mut().zip(axes) {
@@ -263,25 +253,30 @@ fn numbering(axes: impl ExactSizeIterator<Item = (usize, i64, i64)>) -> Option<N
     Some(numbering)
 }
 
-/// The cycles that shared memory takes to serve one warp's vectors, on their way in and out.
+/// The cycles that shared memory takes to serve a few warps' vectors, on their way in and out.
 fn bank_cycles(tile: &Tile, word: usize) -> usize {
-    let cycles = |rows: &Rows, size: usize, offset: &dyn Fn(u32) -> i32| {
-        let place = |lane: u32| {
-            let (row, column) = rows.vectors.div_rem(lane);
-            tile.skewed(tile.origin as i32 + rows.starts.offsets(row).0 + offset(column), word)
-                / spare(word) as u32
+    // Memory serves 128 bytes a cycle, from as many banks as that makes of the access size.
+    let banks = 128 / spare(word) as u32;
+    let cycles = |rows: &Rows, offset: &dyn Fn((i32, i64), u32) -> i32| {
+        let warp = |warp: u32| {
+            let place = |lane: u32| {
+                let (row, column) = rows.vectors.div_rem(warp * banks + lane);
+                tile.skewed(offset(rows.starts.offsets(tile.origin as i32, row), column), word)
+                    / spare(word) as u32
+            };
+            let mut places: Vec<_> = (0..banks).map(place).collect();
+            places.sort_unstable();
+            places.dedup();
+            let mut load = [0; 32];
+            places.iter().for_each(|&place| load[(place % banks) as usize] += 1);
+            load.into_iter().max().unwrap_or(0)
         };
-        // Memory serves 128 bytes a cycle, from as many banks as that makes of the access size.
-        let banks = 128 / spare(word);
-        let mut places: Vec<_> = (0..banks as u32).map(place).collect();
-        places.sort_unstable();
-        places.dedup();
-        let mut load = [0; 32];
-        places.iter().for_each(|&place| load[place as usize % banks] += 1);
-        load.into_iter().max().unwrap_or(0) * 16 / size
+        warp(0) + warp(1) + warp(5)
     };
-    let lanes = (16 / word) as u32;
-    let gather =
-        |lane: u32| cycles(&tile.destination, word, &|column| tile.words.offsets(column * lanes + lane).0);
-    2 * cycles(&tile.source, spare(word), &|column| 16 * column as i32) + gather(0) + gather(lanes - 1)
+    let scatter = cycles(&tile.source, &|(start, _), column| (start & !15) + 16 * column as i32);
+    let gather = cycles(&tile.destination, &|(origin, address), column| {
+        let (start, _) = tile.window(address as u32, false, u32::MAX);
+        tile.words.offsets(origin, (start as u32 + 16 * column) / word as u32).0
+    });
+    scatter * (16 / spare(word)) + gather * (16 / word)
 }

@@ -9,11 +9,14 @@ pub const MAX_GAP: usize = 64;
 /// A tile's rows stop growing when it would take more shared memory than this.
 pub const TILE_BYTES: usize = 26 << 10;
 
-/// Tiles are walked in bands this wide, so that those in flight share pages on both sides.
-pub const BAND: usize = 8;
+/// The threads that move a tile.
+pub const TILE_THREADS: usize = 256;
+
+/// Tiles are walked along the destination's rows, unless the source's are only this many tiles long.
+pub const SHORT_AXIS: usize = 8;
 
 /// Threads in a block of the staged variant.
-pub const STAGED_THREADS: u32 = 128;
+pub const STAGED_THREADS: usize = 128;
 
 /// The shared memory that a staged block aims for.
 pub const STAGED_BYTES: usize = 26 << 10;
@@ -24,20 +27,24 @@ pub const MAX_STAGED_ROW: usize = 12 << 10;
 /// The longest core, in bytes, that a team gets through shared memory.
 pub const MAX_STAGED_TEAM_CORE: usize = 512;
 
-/// The bytes of a row that a team's thread should have: one batch of vectors.
-pub const BYTES_PER_LANE: usize = 64;
+/// The bytes of a row that a team's thread should have: two batches of vectors. With one, softmax
+/// over 1024 `f32`s ran at 85% of a copy, and with two at 97%.
+pub const BYTES_PER_LANE: usize = 128;
 
 /// The threads that one multiprocessor can hold.
 pub const THREADS_PER_MULTIPROCESSOR: usize = 2048;
 
-/// From this many bytes on, a job's kernel is compiled for its class of shapes.
-pub const SPECIALISE_FROM: usize = 8 << 20;
+/// From this many times the size of a small job on, a kernel is compiled for its class of shapes.
+pub const SPECIALISE_FROM: usize = 32;
 
 /// The most that one pinned chunk of a transfer holds.
 pub const CHUNK: usize = 2 << 20;
 
 /// The least that is worth waking a thread for.
 pub const MIN_CHUNK: usize = 256 << 10;
+
+/// A transfer uses one thread for each so many bytes.
+pub const BYTES_PER_THREAD: usize = 2 << 20;
 
 /// The most threads that one transfer uses.
 pub const TRANSFER_THREADS: usize = 16;

@@ -232,7 +232,10 @@ impl Backend for Cuda {
 
         let ([gx, gy, gz], [bx, by, bz], shared, stream) =
             (task.grid, task.block, task.shared as u32, self.queue.stream);
-        let parameters = &mut task.arguments.cast_mut().cast();
+        // The second is the origin of read-only pointers; see the device crate's `arch::gpu::read_only`.
+        let parameters =
+            &mut [task.arguments, ptr::from_ref(&0u64).cast()].map(|parameter| parameter.cast_mut().cast());
+        let parameters = parameters.as_mut_ptr();
         // SAFETY: the caller vouches for the arguments, which the driver copies before it returns.
         let status = unsafe {
             if task.cooperative {
