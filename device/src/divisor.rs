@@ -32,7 +32,7 @@ impl Divisor {
 
     /// The quotient and remainder of `number`, which must be below 2^31.
     #[inline(always)]
-    pub const fn div_rem(self, number: u32) -> (u32, u32) {
+    pub fn div_rem(self, number: u32) -> (u32, u32) {
         let quotient = (high_product(number, self.multiplier) + number) >> self.shift;
         (quotient, number - quotient * self.value)
     }
@@ -85,8 +85,8 @@ impl<const N: usize> Axes<N> {
 
 /// The upper half of a 64-bit product.
 #[inline(always)]
-pub const fn high_product(a: u32, b: u32) -> u32 {
-    ((a as u64 * b as u64) >> 32) as u32
+pub fn high_product(a: u32, b: u32) -> u32 {
+    crate::arch::high_product(a, b)
 }
 
 #[cfg(test)]

@@ -13,7 +13,7 @@ use crate::model::assert_same;
 
 cases!(
     rust_cuda_style_kernel, kernel_crate_keeps_its_features, each_cell_gets_one_thread, shared_memory_and_barriers, shuffles,
-    float_maths, truncated_bits_of_floats, namesakes_stay_apart;
+    float_maths, upper_halves_of_products, truncated_bits_of_floats, namesakes_stay_apart;
     alone: bad_index_is_an_error, bad_slice_index_is_an_error, panic_is_an_error, overflow_follows_the_profile
 );
 
@@ -94,6 +94,14 @@ fn truncated_bits_of_floats(device: &Device) -> Outcome {
         (bytes, pairs, words),
         ([double as u8, single as u8, 0x72], [double as u16, single as u16], [double as u32])
     );
+    Ok(())
+}
+
+fn upper_halves_of_products(device: &Device) -> Outcome {
+    let mut out = vec![0; 1000];
+    high_halves.launch(device, [1, 1], (&mut out, 0))?;
+    // The multiplier is 2^32 / 131, rounded up.
+    assert_same(&out, &Vec::from_iter((0..1000).map(|i| i / 131 * 20_042)), "quotients");
     Ok(())
 }
 

@@ -115,7 +115,7 @@ pub fn run(
         let code = output(
             toolchain.llvm("llc").args(CODE_GENERATION).args(&target).arg(file("bc")).args(["-o", "-"]),
         )?;
-        let text = ptx::truncate_before_stores(&String::from_utf8_lossy(&code));
+        let text = ptx::repair(&String::from_utf8_lossy(&code));
         if let Some(missing) = ptx::unresolved(&text) {
             return Err(Error::new(format!(
                 "the kernel `{name}` calls `{missing}`, which does not exist on the GPU"

@@ -7,14 +7,29 @@ pub fn unresolved(ptx: &str) -> Option<&str> {
     declared.map(|name| name.trim_end_matches(['(', ')', ';'])).find(|&name| name != "vprintf")
 }
 
-/// Makes explicit the truncation in every store of a register that is wider than the memory.
-///
-/// LLVM's registers are untyped. If one was last set by a float instruction, `ptxas` 13.0 takes such
-/// a store for a conversion, and writes 2 for the low byte of 2.25.
-pub fn truncate_before_stores(ptx: &str) -> String {
-    ptx.lines().map(|line| truncating_store(line).unwrap_or_else(|| line.to_owned()) + "\n").collect()
+/// Respells the two kinds of instruction that `ptxas` 13.0 is known to compile wrongly.
+pub fn repair(ptx: &str) -> String {
+    let repaired =
+        |line| truncating_store(line).or_else(|| unpacking_move(line)).unwrap_or_else(|| line.to_owned());
+    ptx.lines().map(|line| repaired(line) + "\n").collect()
 }
 
+/// Takes a register's upper half with a shift. In a loop, `ptxas` can lose an unpacking `mov` that
+/// stands between two multiplications by constants.
+fn unpacking_move(line: &str) -> Option<String> {
+    let (before, rest) = line.split_once("mov.b")?;
+    let (width, rest) = rest.split_once(char::is_whitespace)?;
+    let (halves, rest) = rest.trim_start().strip_prefix('{')?.split_once("},")?;
+    let ((low, high), (source, after)) = (halves.split_once(',')?, rest.split_once(';')?);
+    let half = width.parse::<usize>().ok().filter(|&width| width <= 64 && !high.contains([',', '_']))? / 2;
+    let low = if low == "_" { String::new() } else { format!("cvt.u{half}.u{width} {low},{source}; ") };
+    let high = format!("shr.u{width} %upper,{source}, {half}; cvt.u{half}.u{width}{high}, %upper;");
+    Some(format!("{before}{{ .reg .b{width} %upper; {low}{high} }}{after}"))
+}
+
+/// Makes explicit the truncation in a store of a register that is wider than the memory. LLVM's
+/// registers are untyped, and if a float instruction last set one, `ptxas` takes such a store for a
+/// conversion: it writes 2 for the low byte of 2.25.
 fn truncating_store(line: &str) -> Option<String> {
     let (instruction, operands) = line.trim().split_once(char::is_whitespace)?;
     let stored: usize = instruction.strip_prefix("st.")?.rsplit_once(".b")?.1.parse().ok()?;
@@ -41,12 +56,22 @@ fn truncating_store(line: &str) -> Option<String> {
 #[cfg(test)]
 mod tests {
     #[test]
+    fn upper_halves_are_shifted_out() {
+        let kept = "mov.b64 %rd1, {%r1, %r2};\nmov.b32 {%rs1, _}, %r1;\n";
+        assert_eq!(super::repair(kept), kept);
+        assert_eq!(
+            super::repair("mov.b64 \t{_, %r1}, %rd2;"),
+            "{ .reg .b64 %upper; shr.u64 %upper, %rd2, 32; cvt.u32.u64 %r1, %upper; }\n"
+        );
+    }
+
+    #[test]
     fn only_narrowing_stores_change() {
         let kept =
             "\tst.global.b64 \t[%rd1], %rd2;\n\tst.global.b8 \t[%rd1], 0;\n\tld.global.b8 \t%rd2, [%rd1];\n";
-        assert_eq!(super::truncate_before_stores(kept), kept);
+        assert_eq!(super::repair(kept), kept);
         assert_eq!(
-            super::truncate_before_stores("\tst.shared.v2.b16 \t[%rd1+4], {%rs1, %r2};"),
+            super::repair("\tst.shared.v2.b16 \t[%rd1+4], {%rs1, %r2};"),
             "\t{ .reg .b16 %narrow1; cvt.u16.u32 %narrow1, %r2; st.shared.v2.b16 [%rd1+4], {%rs1, %narrow1}; }\n"
         );
     }

@@ -21,7 +21,7 @@ use crate::grid::Grid;
 pub const MAX_TERMS: usize = 7;
 
 /// Vectors that a thread loads before it stores the first.
-const IN_FLIGHT: usize = 4;
+pub const IN_FLIGHT: usize = 4;
 
 /// One launch.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +62,8 @@ pub struct Tile {
     /// 31 to move each row's ends forward to a 32-byte boundary, otherwise 0. A sector that two
     /// blocks each write part of costs a read of device memory as well.
     pub sector_mask: u32,
+    /// 1 if any piece of a destination row may start or end inside a vector, not just the first and last.
+    pub ragged: u32,
     /// The vectors in the first piece of a destination row, whose start cannot move.
     pub first_vectors: Divisor,
     /// Where the first element goes in shared memory, apart from its address modulo 16.
@@ -168,6 +170,10 @@ impl Tile {
 pub unsafe fn copy_tiled<const WORD: usize>(InPlace(plan): InPlace<Plan>) {
     let [to, from, first_a, first_b] = plan.grid.locate(thread::block_idx_x());
 
+    // The last band of tiles may reach past the edge of the array.
+    if first_b >= plan.extents[1] {
+        return;
+    }
     let tile = &plan.tile;
     let left = [plan.extents[0] - first_a, plan.extents[1] - first_b];
     let extents =
@@ -182,7 +188,10 @@ pub unsafe fn copy_tiled<const WORD: usize>(InPlace(plan): InPlace<Plan>) {
     unsafe {
         block.load(from);
         thread::sync_threads();
-        block.store(to, first_b == 0);
+        block.store_vectors(to, first_b == 0);
+        if tile.ragged != 0 || first_b == 0 || left[1] == u64::from(extents[1]) {
+            block.store_ends(to, first_b == 0);
+        }
     }
 }
 
@@ -240,33 +249,52 @@ impl<const WORD: usize> Block<'_, WORD> {
         }
     }
 
+    /// Where a destination row starts in shared and in device memory, and this block's bytes of it:
+    /// from the first to the last, with the whole vectors between the middle two.
     #[inline(always)]
-    unsafe fn store(&self, destination: u64, starts_rows: bool) {
-        let (tile, rows) = (self.tile, &self.tile.destination);
-        let vectors = if starts_rows { tile.first_vectors } else { rows.vectors };
-        let items = (rows.count[0] + rows.count[1] * self.extents[0]) * vectors.get();
+    fn row(&self, destination: u64, row: u32, starts_rows: bool) -> (i32, u64, [i32; 4]) {
+        let (origin, offset) = self.tile.destination.starts.offsets(self.origin, row);
+        let address = destination.wrapping_add_signed(offset);
+        let (start, end) =
+            self.tile.window(address as u32, starts_rows, self.extents[1] * self.tile.row_step);
+        let first = (start + ((address as i32).wrapping_add(start).wrapping_neg() & 15)).min(end);
+        (origin, address, [start, first, first + ((end - first) & !15), end])
+    }
 
+    #[inline(always)]
+    fn destination_rows(&self) -> u32 {
+        self.tile.destination.count[0] + self.tile.destination.count[1] * self.extents[0]
+    }
+
+    #[inline(always)]
+    unsafe fn store_vectors(&self, destination: u64, starts_rows: bool) {
+        let vectors = if starts_rows { self.tile.first_vectors } else { self.tile.destination.vectors };
         let mut item = thread::thread_idx_x();
-        while item < items {
+        while item < self.destination_rows() * vectors.get() {
             let (row, column) = vectors.div_rem(item);
-            let (origin, in_global) = rows.starts.offsets(self.origin, row);
-            let address = destination.wrapping_add_signed(in_global);
-            let (start, end) = tile.window(address as u32, starts_rows, self.extents[1] * tile.row_step);
-            let at = start - ((address as i32).wrapping_add(start) & 15) + 16 * column as i32;
-            let to = |at: i32| global::<u8>(address.wrapping_add_signed(at.into()));
+            let (origin, address, [_, first, _, end]) = self.row(destination, row, starts_rows);
+            let at = first as u32 + 16 * column;
+            if at + 16 <= end as u32 {
+                // SAFETY: these bytes are this block's, and were loaded.
+                unsafe { self.gather(origin, at / WORD as u32).store(global(address + u64::from(at))) };
+            }
+            item += thread::block_dim_x();
+        }
+    }
 
-            // SAFETY: bytes from `start` to `end` of the row are this block's, and were loaded.
-            unsafe {
-                if at >= start && at + 16 <= end {
-                    self.gather(origin, at as u32 / WORD as u32).store(to(at));
-                } else if WORD < Vector::SIZE {
-                    let mut byte = at.max(start);
-                    while byte < end.min(at + 16) {
-                        let from = self.place(tile.words.offsets(origin, byte as u32 / WORD as u32).0);
-                        Vector::load_part(from, WORD).store_part(to(byte), WORD);
-                        byte += WORD as i32;
-                    }
-                }
+    /// Stores the words before and after each row's vectors: apart from those, so that few warps wait.
+    #[inline(always)]
+    unsafe fn store_ends(&self, destination: u64, starts_rows: bool) {
+        let (mut item, rows) = (thread::thread_idx_x(), self.destination_rows());
+        while WORD < Vector::SIZE && item < 2 * rows {
+            let (origin, address, [start, first, last, end]) =
+                self.row(destination, if item < rows { item } else { item - rows }, starts_rows);
+            let (mut at, end) = if item < rows { (start, first) } else { (last, end) };
+            while at < end {
+                let from = self.place(self.tile.words.offsets(origin, at as u32 / WORD as u32).0);
+                // SAFETY: this word is this block's, and was loaded.
+                unsafe { Vector::load_part(from, WORD).store_part(global(address + at as u64), WORD) };
+                at += WORD as i32;
             }
             item += thread::block_dim_x();
         }

@@ -83,6 +83,11 @@ registers!(thread_idx = thread, block_idx = block, block_dim = block_dim, grid_d
 #[inline(always)]
 pub(crate) fn prefetch(_: *const u8) {}
 
+#[inline(always)]
+pub(crate) fn high_product(a: u32, b: u32) -> u32 {
+    ((u64::from(a) * u64::from(b)) >> 32) as u32
+}
+
 pub(crate) fn barrier() {
     current(|thread| thread.barrier());
 }

@@ -30,6 +30,8 @@ unsafe extern "C" {
     #[link_name = "ndcuda_prefetch"]
     pub(crate) safe fn prefetch(address: *const u8);
 
+    #[link_name = "ndcuda_high_product"]
+    pub(crate) safe fn high_product(a: u32, b: u32) -> u32;
     #[link_name = "ndcuda_barrier"]
     pub(crate) safe fn barrier();
     #[link_name = "ndcuda_shuffle"]

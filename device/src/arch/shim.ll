@@ -115,6 +115,11 @@ define void @ndcuda_prefetch(ptr %address) {
   ret void
 }
 
+define i32 @ndcuda_high_product(i32 %a, i32 %b) {
+  %high = call i32 asm "mul.hi.u32 $0, $1, $2;", "=r,r,r"(i32 %a, i32 %b) nounwind willreturn memory(none)
+  ret i32 %high
+}
+
 ; Publishes this thread's earlier writes, and counts its arrival.
 define void @ndcuda_arrive(ptr %counter) {
   call void @llvm.nvvm.membar.gl()

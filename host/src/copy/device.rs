@@ -10,7 +10,6 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
 use crate::plan::copy::CopyPlan;
-use crate::plan::tuning::TILE_THREADS;
 
 /// The entry point of a copy kernel for words of the given size.
 macro_rules! entry {
@@ -43,8 +42,7 @@ pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<
                 grid.origins[0] = grid.origins[0].wrapping_add(origins[0]);
                 grid.origins[1] = grid.origins[1].wrapping_add(origins[1]);
                 let plan = Block::new(tiled::Plan { tile: tiling.tile, grid, extents: tiling.extents });
-                let task =
-                    Task::linear(entry!(copy_tiled, word), grid.len as usize, TILE_THREADS as u32, &plan);
+                let task = Task::linear(entry!(copy_tiled, word), grid.len as usize, tiling.threads, &plan);
                 backend.launch(&Task { shared: tiling.shared, ..task })
             }),
         }

@@ -1,5 +1,6 @@
 //! Moves elements between any two arrays of one shape, wherever they are.
 
+mod crew;
 mod device;
 mod host;
 mod staging;

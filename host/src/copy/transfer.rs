@@ -4,11 +4,7 @@
 //! chunks. Pieces follow the host's memory order: the CPU copies runs, and any reordering is done by
 //! a kernel that reads or writes the chunk directly.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
-use parking_lot::Mutex;
-
-use super::{device, host};
+use super::{crew, device, host};
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
@@ -94,20 +90,5 @@ fn for_each_piece(
     let threads = rayon::current_num_threads().min(TRANSFER_THREADS).min(size.div_ceil(BYTES_PER_THREAD));
     let piece_size = (size / (2 * threads)).clamp(MIN_CHUNK, CHUNK);
     let pieces = nest.pieces((piece_size / item_size).max(1), usize::MAX);
-    let (next, outcome) = (AtomicUsize::new(0), Mutex::new(Ok(())));
-    let take_pieces = || {
-        let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-        if let Err(error) = numbers
-            .take_while(|&number| number < pieces.count)
-            .try_for_each(|number| work(pieces.get(number)))
-        {
-            *outcome.lock() = Err(error);
-        }
-    };
-    // This thread works too, because the others take a while to wake.
-    rayon::in_place_scope(|scope| {
-        (1..threads).for_each(|_| scope.spawn(|_| take_pieces()));
-        take_pieces();
-    });
-    outcome.into_inner()
+    crew::run(threads, pieces.count, &|number| work(pieces.get(number)))
 }

@@ -226,7 +226,14 @@ impl Planner<'_> {
         }
         let pitch: usize = self.operands().map(|k| self.params.operands[k].tile_pitch as usize).sum();
         let fair_share = self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32);
-        let most = (STAGED_BYTES / pitch.max(1)).clamp(1, fair_share);
+        // The small variant is fast only once the dimensions are compiled in. Its bodies are so quick
+        // that more, smaller tiles do better.
+        let small = specialised
+            && self
+                .signature
+                .small_extent()
+                .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
+        let most = ((STAGED_BYTES >> usize::from(small)) / pitch.max(1)).clamp(1, fair_share);
         let threads = STAGED_THREADS;
         let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
         if self.signature.team {
@@ -241,12 +248,6 @@ impl Planner<'_> {
             shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
         }
         self.params.tile_rows = rows as u32;
-        // The small variant is fast only once the dimensions are compiled in.
-        let small = specialised
-            && self
-                .signature
-                .small_extent()
-                .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
         let threads = if small { threads.min(2 * rows).max(32) } else { threads };
         GufuncPlan {
             shared,

@@ -7,7 +7,7 @@ use std::rc::Rc;
 use ndcuda_device::divisor::Divisor;
 use ndcuda_kernels::tiled::{MAX_TERMS, Numbering, Rows, Term, Tile, spare};
 
-use super::tuning::{MAX_GAP, SHORT_AXIS, TILE_BYTES};
+use super::tuning::{BAND, LOADS, MAX_GAP, MAX_THREADS, SHORT_AXIS, TILE_BYTES, WHOLE_ROW};
 use super::{Axis, Nest};
 
 const SECTOR: usize = 32;
@@ -21,6 +21,7 @@ pub struct Tiling {
     pub tiles: Nest<4>,
     /// The shared memory that a block needs, in bytes.
     pub shared: usize,
+    pub threads: u32,
 }
 
 /// Plans tiles for `nest`, which counts words, unless either side has no rows to speak of.
@@ -111,7 +112,11 @@ impl<'a> Planner<'a> {
                 } else {
                     1
                 });
-                extents[axis] = if extent <= wanted * 3 / 2 { extent } else { piece.min(extent) };
+                extents[axis] = if extent <= wanted * 3 / 2 || (side == 0 && extent * step <= WHOLE_ROW) {
+                    extent
+                } else {
+                    piece.min(extent)
+                };
                 if extents[axis] < extent {
                     break;
                 }
@@ -185,11 +190,8 @@ impl<'a> Planner<'a> {
                 numbering(axes.iter().map(|&axis| (loaded[axis], pitches[axis], self.stride(side, axis))))?;
             Some(Rows { count, vectors: Divisor::new(bytes.div_ceil(16) as u32), starts })
         };
-        let (piece, first_piece) = match (shifted, ragged % 16) {
-            (true, _) => (row_size.next_multiple_of(SECTOR), row_size.next_multiple_of(SECTOR) + SECTOR),
-            (false, 0) => (row_size, row_size),
-            (false, _) => (row_size + 16 - word, row_size + 16 - word),
-        };
+        let piece = if shifted { row_size.next_multiple_of(SECTOR) } else { row_size };
+        let first_piece = piece + if shifted { 16 } else { 0 };
         let along = |axis: Option<usize>, values: &[usize]| axis.map_or(1, |axis| values[axis]) as u32;
         let cuts = [a, Some(b)].map(|axis| along(axis, extents));
         let tile = Tile {
@@ -202,13 +204,18 @@ impl<'a> Planner<'a> {
             span_step: a.map_or(0, |a| self.stride(1, a) as i32),
             row_step: row_step as u32,
             sector_mask: if shifted { SECTOR as u32 - 1 } else { 0 },
+            ragged: u32::from(!shifted && ragged % 16 != 0),
             first_vectors: Divisor::new(first_piece.div_ceil(16) as u32),
             origin: (-low as u32).next_multiple_of(16),
             skew,
         };
         let shared = tile.skewed((size + 3 * slack) as i32, word) as usize;
         let extents_along_cuts = [a, Some(b)].map(|axis| axis.map_or(1, |axis| axes[axis].extent as u64));
-        Some(Tiling { tile, extents: extents_along_cuts, tiles: self.tiles(extents, a, b), shared })
+        // A block should have its whole tile in flight at once.
+        let vectors = source_rows.iter().map(|&axis| loaded[axis]).product::<usize>()
+            * tile.source.vectors.get() as usize;
+        let threads = vectors.div_ceil(LOADS).next_multiple_of(32).clamp(128, MAX_THREADS) as u32;
+        Some(Tiling { threads, tile, extents: extents_along_cuts, tiles: self.tiles(extents, a, b), shared })
     }
 
     /// The loops over tiles. Each side's next axis comes first, so that blocks that run together
@@ -231,6 +238,16 @@ impl<'a> Planner<'a> {
         };
         let first = match (next(0), next(1)) {
             (Some(down), Some(across)) if across.extent <= SHORT_AXIS => vec![across, down],
+            // Only a cut axis can be banded, because only there does a block notice the edge.
+            (Some(down), Some(across)) if down.extent > 2 * BAND && down.strides[3] != 0 => {
+                let bands = down.extent.div_ceil(BAND);
+                let band = down.extent.div_ceil(bands);
+                vec![
+                    Axis { extent: band, ..down },
+                    across,
+                    Axis { extent: bands, strides: down.strides.map(|stride| stride * band as i64) },
+                ]
+            }
             (down, across) => down.into_iter().chain(across).collect(),
         };
         Nest { origins: [0; 4], axes: first.into_iter().chain(loops).collect() }

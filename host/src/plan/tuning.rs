@@ -7,10 +7,17 @@ pub const DIRECT_RUN: usize = 512;
 pub const MAX_GAP: usize = 64;
 
 /// A tile's rows stop growing when it would take more shared memory than this.
-pub const TILE_BYTES: usize = 26 << 10;
+pub const TILE_BYTES: usize = 38_000;
 
-/// The threads that move a tile.
-pub const TILE_THREADS: usize = 256;
+/// A destination row up to this long is never cut, because each piece would have two ragged ends.
+pub const WHOLE_ROW: usize = 400;
+
+/// The most threads that move a tile.
+pub const MAX_THREADS: usize = 512;
+pub const LOADS: usize = 4;
+
+/// A long walk turns back after this many tiles, while the source's shared sectors are still cached.
+pub const BAND: usize = 256;
 
 /// Tiles are walked along the destination's rows, unless the source's are only this many tiles long.
 pub const SHORT_AXIS: usize = 8;
@@ -44,7 +51,7 @@ pub const CHUNK: usize = 2 << 20;
 pub const MIN_CHUNK: usize = 256 << 10;
 
 /// A transfer uses one thread for each so many bytes.
-pub const BYTES_PER_THREAD: usize = 2 << 20;
+pub const BYTES_PER_THREAD: usize = 4 << 20;
 
 /// The most threads that one transfer uses.
 pub const TRANSFER_THREADS: usize = 16;

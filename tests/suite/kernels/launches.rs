@@ -61,6 +61,13 @@ pub fn low_bits(x: f64, bytes: ViewMut<u8, 1>, pairs: ViewMut<u16, 1>, words: Vi
     words.set(0, double.to_bits() as u32);
 }
 
+#[kernel]
+pub fn high_halves(out: ViewMut<u32, 1>, first: i32) {
+    for i in i64::from(first)..out.len() as i64 {
+        out.set(i as usize, (((u64::from(i as u32) * 32_786_010) >> 32) as u32).wrapping_mul(20_042));
+    }
+}
+
 pub const BAD_INDEX_LINE: u32 = line!() + 5;
 
 #[kernel]
