@@ -57,10 +57,12 @@ fn defined_name(line: &str) -> Option<&str> {
 /// A kernel that passes its parameter block to the entry point defined by `line`. The entry point
 /// takes a reference, whose attributes give the block's size and alignment.
 fn kernel(name: &str, line: &str) -> String {
+    // Left to itself, `ptxas` saves registers by recomputing what a small body compares.
+    let registers = if variant(name) == "small" { "\"nvvm.maxnreg\"=\"255\"" } else { "" };
     let (size, align) = (number_after(line, "dereferenceable("), number_after(line, " align "));
     format!(
         "define ptx_kernel void @{KERNEL_PREFIX}{name}(ptr byval([{size} x i8]) align {align} \"nvvm.grid_constant\" %block, \
-         ptr addrspace(1) noalias readonly align 16 %origin) {{\n  \
+         ptr addrspace(1) noalias readonly align 16 %origin) {registers} {{\n  \
          call void {ENTRY_PREFIX}{name}(ptr %block) alwaysinline\n  ret void\n}}\n"
     )
 }
@@ -74,6 +76,11 @@ pub fn supply_origin(module: &str) -> String {
         _ => format!("{line}\n"),
     };
     module.lines().map(replace).collect()
+}
+
+/// The gufunc variant that an entry point's name ends in, before its hash.
+pub fn variant(name: &str) -> &str {
+    name.rsplit('_').nth(1).unwrap_or_default()
 }
 
 fn number_after(text: &str, label: &str) -> usize {

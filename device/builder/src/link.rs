@@ -29,12 +29,12 @@ const GENERIC_PASS: [&str; 2] = ["-mtriple=unknown", "-passes=thinlto-pre-link<O
 /// The second pass. Unrolling a loop of unknown length costs registers, so only the two gufunc
 /// variants that live by it get it.
 fn gpu_pass(module: &str) -> &'static [&'static str] {
-    match module.rsplit('_').nth(1) {
-        Some("small") => &[
+    match ir::variant(module) {
+        "small" => &[
             "-passes=function(loop-unroll<O3;upperbound;no-partial;no-peeling>),default<O3>",
             "-unroll-runtime=false",
         ],
-        Some("streamed") => &[
+        "streamed" => &[
             "-passes=function(infer-address-spaces),default<O3>",
             "-unroll-runtime",
             "-unroll-runtime-epilog",

@@ -9,6 +9,9 @@
 //! Source rows keep their addresses modulo 16 in shared memory. That is what lets aligned vectors
 //! move, and it makes a word's place there linear in its indices however the source is aligned.
 
+use core::mem::offset_of;
+use core::ops::Range;
+
 use ndcuda::arch::global;
 use ndcuda::arg::{InPlace, by_value};
 use ndcuda::divisor::{Divisor, high_product};
@@ -36,6 +39,26 @@ pub struct Plan {
     pub extents: [u64; 2],
 }
 by_value!([] Plan);
+
+impl Plan {
+    /// The bytes that say how a tile lies in shared memory, which arrays of many shapes have in common.
+    pub fn tile_shape() -> impl Iterator<Item = Range<usize>> {
+        let rows = [offset_of!(Plan, tile.source), offset_of!(Plan, tile.destination)];
+        let numberings = [
+            rows[0] + offset_of!(Rows, starts),
+            rows[1] + offset_of!(Rows, starts),
+            offset_of!(Plan, tile.words),
+        ];
+        let terms = numberings
+            .into_iter()
+            .flat_map(|first| (0..MAX_TERMS).map(move |term| first + term * size_of::<Term>()));
+        let rank = offset_of!(Plan, grid.axes.rank);
+        [0..rows[0], offset_of!(Plan, tile.span)..offset_of!(Plan, tile.skew) + 4, rank..rank + 4]
+            .into_iter()
+            .chain(rows.map(|rows| rows..rows + offset_of!(Rows, vectors) + size_of::<Divisor>()))
+            .chain(terms.map(|term| term..term + offset_of!(Term, global)))
+    }
+}
 
 /// The shape of a tile, and its layout in shared memory.
 #[derive(Clone, Copy, Debug)]

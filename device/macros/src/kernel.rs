@@ -27,7 +27,7 @@ pub fn expand(choices: Choices, item: ItemFn) -> Result<TokenStream> {
     let names: Vec<_> = (0..types.len()).map(|index| format_ident!("__argument{index}")).collect();
     let tuple = quote_spanned!(function.item.sig.inputs.span()=> (#(#types,)*));
     let entry = EntryPoint {
-        suffix: "",
+        suffix: "grid",
         on_gpu: true,
         block: quote!(#device::entry::Block<<#tuple as #device::arg::KernelArg>::Raw>),
         body: quote! {

@@ -10,6 +10,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
 use crate::plan::copy::CopyPlan;
+use crate::plan::tuning::SPECIALISE_COPY_FROM;
 
 /// The entry point of a copy kernel for words of the given size.
 macro_rules! entry {
@@ -32,7 +33,7 @@ pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<
     let backend = device.backend();
     // SAFETY: each plan covers just the nest's bytes, and each block is its kernel's one argument.
     unsafe {
-        match CopyPlan::new(nest, item_size, device.properties().small_job) {
+        match CopyPlan::new(nest, item_size, device.properties()) {
             CopyPlan::Contiguous { origins: [to, from], size } => backend.copy(to, from, size),
             CopyPlan::Direct { word, nest } => nest.grids().try_for_each(|grid| {
                 let blocks = (grid.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
@@ -43,7 +44,9 @@ pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<
                 grid.origins[1] = grid.origins[1].wrapping_add(origins[1]);
                 let plan = Block::new(tiled::Plan { tile: tiling.tile, grid, extents: tiling.extents });
                 let task = Task::linear(entry!(copy_tiled, word), grid.len as usize, tiling.threads, &plan);
-                backend.launch(&Task { shared: tiling.shared, ..task })
+                let large = nest.len() * item_size >= SPECIALISE_COPY_FROM;
+                let constants = if large { tiled::Plan::tile_shape().collect() } else { Vec::new() };
+                backend.launch(&Task { constants: &constants, shared: tiling.shared, ..task })
             }),
         }
     }

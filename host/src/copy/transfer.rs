@@ -87,8 +87,9 @@ fn for_each_piece(
     if size <= MIN_CHUNK {
         return work(nest.clone());
     }
-    let threads = rayon::current_num_threads().min(TRANSFER_THREADS).min(size.div_ceil(BYTES_PER_THREAD));
-    let piece_size = (size / (2 * threads)).clamp(MIN_CHUNK, CHUNK);
+    let wanted = (size >> 20).clamp(1, 4).max(size / BYTES_PER_THREAD);
+    let threads = wanted.min(TRANSFER_THREADS).min(rayon::current_num_threads());
+    let piece_size = (size / threads).clamp(MIN_CHUNK, CHUNK);
     let pieces = nest.pieces((piece_size / item_size).max(1), usize::MAX);
     crew::run(threads, pieces.count, &|number| work(pieces.get(number)))
 }

@@ -7,6 +7,7 @@ use ndcuda_device::vector::Vector;
 use super::tile::{self, Tiling};
 use super::tuning::DIRECT_RUN;
 use super::{Axis, Nest};
+use crate::backend::Properties;
 
 pub enum CopyPlan {
     /// One run of bytes.
@@ -18,16 +19,16 @@ pub enum CopyPlan {
 }
 
 impl CopyPlan {
-    /// Plans the copy of `nest`'s elements. A job below `small_job` bytes gets no tiles.
-    pub fn new(nest: &Nest<2>, item_size: usize, small_job: usize) -> Self {
+    /// Plans the copy of `nest`'s elements.
+    pub fn new(nest: &Nest<2>, item_size: usize, device: &Properties) -> Self {
         let size = nest.len() * item_size;
         let (word, nest) = in_words(nest, item_size);
         if nest.is_dense(0, word) && nest.is_dense(1, word) {
             return Self::Contiguous { origins: nest.origins, size };
         }
         // Single bytes and pairs are too slow even in the right order.
-        let direct = size < small_job || (word >= 4 && runs_alike(&nest, word));
-        match (!direct).then(|| tile::plan(&nest, word)).flatten() {
+        let direct = size < device.small_job || (word >= 4 && runs_alike(&nest, word));
+        match (!direct).then(|| tile::plan(&nest, word, device.max_shared)).flatten() {
             Some(tiling) => Self::Tiled { word, origins: nest.origins, tiling },
             None => Self::Direct { word, nest },
         }

@@ -5,9 +5,9 @@ use std::collections::VecDeque;
 use std::rc::Rc;
 
 use ndcuda_device::divisor::Divisor;
-use ndcuda_kernels::tiled::{MAX_TERMS, Numbering, Rows, Term, Tile, spare};
+use ndcuda_kernels::tiled::{IN_FLIGHT, MAX_TERMS, Numbering, Rows, Term, Tile, spare};
 
-use super::tuning::{BAND, LOADS, MAX_GAP, MAX_THREADS, SHORT_AXIS, TILE_BYTES, WHOLE_ROW};
+use super::tuning::{ALIGNED_BYTE_TILE, BAND, MAX_GAP, MAX_THREADS, SHORT_AXIS, TILE_BYTES, WHOLE_ROW};
 use super::{Axis, Nest};
 
 const SECTOR: usize = 32;
@@ -25,19 +25,23 @@ pub struct Tiling {
 }
 
 /// Plans tiles for `nest`, which counts words, unless either side has no rows to speak of.
-pub fn plan(nest: &Nest<2>, word: usize) -> Option<Rc<Tiling>> {
-    type Key = (Nest<2>, usize);
+pub fn plan(nest: &Nest<2>, word: usize, max_shared: usize) -> Option<Rc<Tiling>> {
+    type Key = (Nest<2>, usize, usize);
+    type Recent = VecDeque<(Key, Option<Rc<Tiling>>)>;
     thread_local! {
         /// Planning takes longer than a launch, and programs repeat their shapes.
-        static RECENT: RefCell<VecDeque<(Key, Option<Rc<Tiling>>)>> = RefCell::default();
+        static RECENT: RefCell<Recent> = RefCell::default();
     }
-    let key =
-        (Nest { origins: nest.origins.map(|origin| origin % SECTOR as u64), axes: nest.axes.clone() }, word);
+    let key = (
+        Nest { origins: nest.origins.map(|origin| origin % SECTOR as u64), axes: nest.axes.clone() },
+        word,
+        max_shared,
+    );
     RECENT.with_borrow_mut(|recent| {
         if let Some((_, tiling)) = recent.iter().find(|(known, _)| *known == key) {
             return tiling.clone();
         }
-        let tiling = Planner::new(&key.0, word).and_then(|planner| planner.best()).map(Rc::new);
+        let tiling = Planner::new(&key.0, word).and_then(|planner| planner.best(max_shared)).map(Rc::new);
         recent.truncate(31);
         recent.push_front((key, tiling.clone()));
         tiling
@@ -74,14 +78,19 @@ impl<'a> Planner<'a> {
     }
 
     /// Doubles each side's rows in turn while the tile fits, then picks its layout in shared memory.
-    fn best(&self) -> Option<Tiling> {
+    fn best(&self, max_shared: usize) -> Option<Tiling> {
+        let aligned = |axis: &Axis<2>| {
+            axis.strides.iter().all(|stride| stride.abs() <= 1 || stride % SECTOR as i64 == 0)
+        };
+        let bytes = self.word == 1 && self.nest.origins == [0, 0] && self.nest.axes.iter().all(aligned);
+        // Skewing adds up to an eighth.
+        let budget = if bytes { ALIGNED_BYTE_TILE } else { TILE_BYTES }.min(max_shared * 3 / 4);
         let (mut lengths, mut best) = ([SECTOR; 2], None);
         for side in [0, 1].into_iter().cycle().take(20) {
             let extents = self.extents(lengths);
             match self.tiling(&extents, 0, 31) {
                 Some(tiling)
-                    if tiling.shared <= TILE_BYTES
-                        && extents.iter().product::<usize>() * self.word <= TILE_BYTES =>
+                    if tiling.shared <= budget && extents.iter().product::<usize>() * self.word <= budget =>
                 {
                     best = Some(extents)
                 }
@@ -214,7 +223,7 @@ impl<'a> Planner<'a> {
         // A block should have its whole tile in flight at once.
         let vectors = source_rows.iter().map(|&axis| loaded[axis]).product::<usize>()
             * tile.source.vectors.get() as usize;
-        let threads = vectors.div_ceil(LOADS).next_multiple_of(32).clamp(128, MAX_THREADS) as u32;
+        let threads = vectors.div_ceil(IN_FLIGHT).next_multiple_of(32).clamp(128, MAX_THREADS) as u32;
         Some(Tiling { threads, tile, extents: extents_along_cuts, tiles: self.tiles(extents, a, b), shared })
     }
 

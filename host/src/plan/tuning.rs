@@ -9,12 +9,18 @@ pub const MAX_GAP: usize = 64;
 /// A tile's rows stop growing when it would take more shared memory than this.
 pub const TILE_BYTES: usize = 38_000;
 
+/// The same for aligned bytes, whose rows would otherwise be too short for full speed.
+pub const ALIGNED_BYTE_TILE: usize = 76_000;
+
+/// From this size on, a tiled copy's kernel is compiled for its shape of tile. That takes about 30 ms
+/// once, and makes copies of single bytes up to a quarter faster.
+pub const SPECIALISE_COPY_FROM: usize = 64 << 20;
+
 /// A destination row up to this long is never cut, because each piece would have two ragged ends.
 pub const WHOLE_ROW: usize = 400;
 
 /// The most threads that move a tile.
 pub const MAX_THREADS: usize = 512;
-pub const LOADS: usize = 4;
 
 /// A long walk turns back after this many tiles, while the source's shared sectors are still cached.
 pub const BAND: usize = 256;
@@ -50,7 +56,8 @@ pub const CHUNK: usize = 2 << 20;
 /// The least that is worth waking a thread for.
 pub const MIN_CHUNK: usize = 256 << 10;
 
-/// A transfer uses one thread for each so many bytes.
+/// A transfer gets its first four threads with each mebibyte, and then one for each so many bytes.
+/// Uploading 16 MiB was fastest on four.
 pub const BYTES_PER_THREAD: usize = 4 << 20;
 
 /// The most threads that one transfer uses.

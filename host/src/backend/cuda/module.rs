@@ -24,6 +24,9 @@ pub struct Function {
 /// An entry's address, and the offset and value of each byte that is compiled in.
 type Key = (usize, Vec<(u16, u8)>);
 
+/// Beyond this many versions of one kernel, a program's shapes vary too much for more to pay.
+const MAX_SPECIALISED: usize = 100;
+
 #[derive(Default)]
 pub struct Modules(RwLock<BTreeMap<Key, Function>>);
 
@@ -35,8 +38,15 @@ impl Modules {
         let byte = |offset: usize| (offset as u16, unsafe { task.arguments.add(offset).read() });
         let key =
             (ptr::from_ref(task.entry).addr(), task.constants.iter().cloned().flatten().map(byte).collect());
-        if let Some(&function) = self.0.read().get(&key) {
+        let loaded = self.0.read();
+        if let Some(&function) = loaded.get(&key) {
             return Ok(function);
+        }
+        let crowded =
+            !key.1.is_empty() && loaded.keys().filter(|known| known.0 == key.0).count() > MAX_SPECIALISED;
+        drop(loaded);
+        if crowded {
+            return self.function(cuda, &Task { constants: &[], ..task.clone() });
         }
         let name = task.entry.name;
         let ptx = task.entry.ptx.ok_or_else(|| {
