@@ -19,7 +19,8 @@ pub fn time<R>(
     bytes: usize,
     mut call: impl FnMut() -> ndcuda::Result<R>,
 ) -> Result<(Measurement, R)> {
-    let seconds = seconds(|| Ok(drop(black_box(call()?))), || Ok(device.synchronize()?))?;
+    let seconds =
+        seconds(|| Ok(call().map(|result| drop(black_box(result)))?), || Ok(device.synchronize()?))?;
     Ok((Measurement { name: "ndcuda", seconds, bytes }, call()?))
 }
 

@@ -22,6 +22,10 @@ pub unsafe trait Element: Copy + Send + Sync + 'static {
     /// Whether some bytes belong to no field.
     const PADDED: bool = false;
 
+    /// Which number this is, if it is one.
+    #[doc(hidden)]
+    const NUMBER: Option<crate::number::NumberType> = None;
+
     /// Zeroes the bytes that belong to no field.
     ///
     /// # Safety

@@ -52,9 +52,10 @@ pub struct OutOfBounds {
 }
 
 impl fmt::Display for OutOfBounds {
-    /// The words of Rust's own slice check, so that both kinds of index read alike.
+    /// The words of Rust's own slice check, so that both kinds of index read alike. A huge index is
+    /// shown as the negative number that it came from.
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "index out of bounds: the len is {} but the index is {}", self.len, self.index)
+        write!(f, "index out of bounds: the len is {} but the index is {}", self.len, self.index as isize)
     }
 }
 

@@ -126,6 +126,8 @@ macro_rules! declare {
             unsafe impl Element for $type {
                 type Item = Self;
 
+                const NUMBER: Option<NumberType> = Some(NumberType::$variant);
+
                 #[cfg(not(target_arch = "nvptx64"))]
                 fn dtype() -> DType {
                     DType::Number(NumberType::$variant)

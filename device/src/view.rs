@@ -104,6 +104,20 @@ fn check(index: usize, len: usize) {
     }
 }
 
+/// Checks an index that was read from data, and that counts from the end if it is negative.
+///
+/// # Panics
+/// Unless it is from `-len` to `len - 1`.
+#[inline(always)]
+#[track_caller]
+pub fn from_either_end(index: isize, len: usize) -> usize {
+    let resolved = if index < 0 { len.wrapping_add_signed(index) } else { index as usize };
+    if resolved >= len {
+        arch::out_of_bounds(OutOfBounds { index: index as usize, len });
+    }
+    resolved
+}
+
 impl<'a, T: Element, const N: usize, A> ViewBase<'a, T, N, A> {
     /// # Safety
     /// The arguments must meet the type's invariants.

@@ -3,10 +3,13 @@
 use std::fmt;
 use std::sync::LazyLock;
 
+use parking_lot::Mutex;
+
 use crate::backend::{self, Backend, Properties};
 use crate::copy::Staging;
 use crate::error::{Error, ErrorKind, Result};
 use crate::memory::Pool;
+use crate::plan::tuning::LANES;
 
 /// A GPU, the CPU or the simulator. All three run the same kernel source through the same API.
 ///
@@ -19,6 +22,8 @@ pub(crate) struct State {
     pub backend: Box<dyn Backend>,
     pub pool: Pool,
     pub staging: Staging,
+    /// See [`Device::lanes`].
+    lanes: Mutex<Vec<Device>>,
 }
 
 /// Which kind of [`Device`] one is.
@@ -91,18 +96,40 @@ impl Device {
 
     /// A device stays open until the process ends.
     fn open<E>(kind: DeviceKind, backend: impl FnOnce() -> Result<Box<dyn Backend>, E>) -> Result<Self, E> {
-        static OPEN: parking_lot::Mutex<Vec<Device>> = parking_lot::Mutex::new(Vec::new());
+        static OPEN: Mutex<Vec<Device>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock();
         if let Some(device) = open.iter().find(|device| device.kind() == kind) {
             return Ok(device.clone());
         }
-        let device = Self(Box::leak(Box::new(State {
-            backend: backend()?,
-            pool: Pool::default(),
-            staging: Staging::default(),
-        })));
+        let device = Self::with_backend(backend()?);
         open.push(device.clone());
         Ok(device)
+    }
+
+    fn with_backend(backend: Box<dyn Backend>) -> Self {
+        Self(Box::leak(Box::new(State {
+            backend,
+            pool: Pool::default(),
+            staging: Staging::default(),
+            lanes: Mutex::default(),
+        })))
+    }
+
+    /// The same hardware several times over, each with a queue of its own, so that their transfers
+    /// and kernels overlap. Nothing orders their work with this device's but waiting.
+    pub(crate) fn lanes(&self) -> Result<Vec<Self>> {
+        let mut lanes = self.0.lanes.lock();
+        while lanes.len() < LANES {
+            lanes.push(Self::with_backend(match self.kind() {
+                DeviceKind::Cuda(ordinal) => backend::cuda(ordinal)?,
+                kind => Box::new(backend::Cpu::new(kind)),
+            }));
+        }
+        Ok(lanes.clone())
+    }
+
+    fn with_open_lanes(&self) -> impl Iterator<Item = Self> {
+        [self.clone()].into_iter().chain(self.0.lanes.lock().clone())
     }
 
     /// Which kind of device this is.
@@ -128,8 +155,14 @@ impl Device {
     /// # Errors
     /// If the driver fails.
     pub fn memory_usage(&self) -> Result<MemoryUsage> {
-        let (used, cached) = self.0.pool.usage(self.backend())?;
-        Ok(MemoryUsage { used, cached, staging: self.0.staging.size() })
+        self.with_open_lanes().try_fold(MemoryUsage { used: 0, cached: 0, staging: 0 }, |total, device| {
+            let (used, cached) = device.0.pool.usage(device.backend())?;
+            Ok(MemoryUsage {
+                used: total.used + used,
+                cached: total.cached + cached,
+                staging: total.staging + device.0.staging.size(),
+            })
+        })
     }
 
     /// Hands cached memory back to the driver, for other libraries and processes to use.
@@ -137,7 +170,7 @@ impl Device {
     /// # Errors
     /// If the driver fails.
     pub fn release_cached_memory(&self) -> Result<()> {
-        self.0.pool.release(self.backend())
+        self.with_open_lanes().try_for_each(|device| device.0.pool.release(device.backend()))
     }
 
     pub(crate) fn state(&self) -> &'static State {

@@ -27,6 +27,8 @@ pub enum ErrorKind {
     Index,
     /// An axis that the array lacks, or that is named twice.
     Axis,
+    /// A [`DynArray`](crate::DynArray) of the wrong element type.
+    Type,
     /// A scalar that does not fit its type, or that makes no sense where it is used.
     Value,
     /// A grid, block, shared memory or argument block that cannot be launched.

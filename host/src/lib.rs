@@ -30,17 +30,18 @@ mod launch;
 mod layout;
 mod memory;
 mod operand;
+pub mod ops;
 mod pinned;
 mod plan;
 mod raw;
 
 pub use array::{
-    ArrayBase, Borrowed, BorrowedMut, DeviceArray, DeviceView, DeviceViewMut, Fields, Owned, Storage,
-    StorageMut, concatenate, stack,
+    ArrayBase, Borrowed, BorrowedMut, DeviceArray, DeviceView, DeviceViewMut, Dyn, DynArray, DynView,
+    DynViewMut, ElementType, Fields, Owned, Storage, StorageMut, concatenate, stack,
 };
 pub use device::{Device, DeviceKind, MemoryUsage};
 pub use error::{Error, ErrorKind, KernelFault, Result};
-pub use gufunc::{Call, Inputs, OnDevice, Outputs};
+pub use gufunc::{Call, Caller, Inputs, Outputs};
 pub use launch::{Arguments, Launch, LaunchConfig};
 pub use layout::{Integers, MAX_NDIM, NewAxis, Order, Slice, SliceItem};
 pub use ndarray;

@@ -109,7 +109,7 @@ impl Pool {
         };
         let mut result = backend.allocate(block);
         if exhausted(&result) {
-            self.release(backend)?;
+            device.release_cached_memory()?;
             result = backend.allocate(block);
         }
         let mut lists = self.0.lock();

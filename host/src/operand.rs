@@ -158,7 +158,7 @@ arrays! {
 impl<T: Element> ArrayLikeMut<T> for crate::DeviceViewMut<'_, T> {}
 
 /// Converts a host scalar. Floats may round, but nothing else may be lost.
-fn literal<S: Number, T: Number>(value: S) -> Result<RawArray> {
+pub(crate) fn literal<S: Number, T: Number>(value: S) -> Result<RawArray> {
     let converted: T = value.cast();
     let exact = |wide| match wide {
         Wide::Signed(value) => Some(i128::from(value)),

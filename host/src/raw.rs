@@ -103,12 +103,15 @@ impl RawArray {
 
     /// Whether a kernel can use the array where it is: on the device, with every element aligned.
     pub(crate) fn is_usable(&self) -> bool {
-        let bits = self
-            .layout
+        self.device().is_some() && self.address_bits() & (self.item.align as u64 - 1) == 0
+    }
+
+    /// A number that is a multiple of just those powers of two that every element's address is.
+    pub(crate) fn address_bits(&self) -> u64 {
+        self.layout
             .axes()
             .filter(|&(extent, _)| extent > 1)
-            .fold(self.address(), |bits, (_, stride)| bits | stride as u64);
-        self.device().is_some() && bits & (self.item.align as u64 - 1) == 0
+            .fold(self.address(), |bits, (_, stride)| bits | stride as u64)
     }
 
     /// The same memory under another layout, which must lie inside this one.

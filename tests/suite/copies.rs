@@ -18,7 +18,7 @@ cases!(
 /// Where an array of some shape lies in a larger buffer of bytes.
 #[derive(Debug)]
 pub struct Embedding {
-    shape: Vec<usize>,
+    pub shape: Vec<usize>,
     /// Bytes before the dense parent array, and as many again after it.
     guard: usize,
     /// Which of the array's axes each of the parent's is.
@@ -29,7 +29,7 @@ pub struct Embedding {
 }
 
 impl Embedding {
-    fn dense(shape: &[usize], order: impl IntoIterator<Item = usize>) -> Self {
+    pub fn dense(shape: &[usize], order: impl IntoIterator<Item = usize>) -> Self {
         Self {
             shape: shape.to_vec(),
             guard: 64,

@@ -1,13 +1,13 @@
 //! Gufuncs with scalars: conformance cases GUF-1 to GUF-5, each with a plain and a team body.
 //!
-//! GUF-4b must not compile: see `ui/guf_4b.rs`.
+//! On typed arrays, GUF-4b must not compile: see `ui/guf_4b.rs`.
 
 use ndcuda::ndarray::{Array1, Array2, ArrayD, arr0, array};
 use ndcuda::prelude::*;
 
 use crate::Outcome;
 use crate::kernels::gufuncs::{plain, sixteen, team};
-use crate::model::iota;
+use crate::model::{iota, refused};
 
 cases!(
     guf_1,
@@ -17,6 +17,7 @@ cases!(
     guf_3b,
     guf_3c,
     guf_4a,
+    guf_4b,
     guf_5a,
     guf_5b,
     results_stay_on_the_device,
@@ -79,6 +80,12 @@ fn guf_3c(device: &Device) -> Outcome {
 
 fn guf_4a(device: &Device) -> Outcome {
     with_both! { scale; assert_eq!(scale.on(device).call((2i64, &ints(&[10])))?, iota(&[10], |k| 2 * k as i32)); }
+}
+
+fn guf_4b(device: &Device) -> Outcome {
+    let (a, b) = (device.to_device(&2i64)?.into_dyn(), device.to_device(&ints(&[10]))?.into_dyn());
+    let message = "`scale` takes (i32, i32), but not (i64, i32), and arrays are never cast silently";
+    with_both! { scale; assert_eq!(refused(scale.call_dyn(&[a.view(), b.view()]), message), ndcuda::ErrorKind::Type); }
 }
 
 fn guf_5a(device: &Device) -> Outcome {

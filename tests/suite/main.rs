@@ -40,13 +40,16 @@ mod arguments;
 mod attributes;
 mod construction;
 mod copies;
+mod engine;
 mod errors;
 mod gufuncs;
 mod kernels;
 mod launches;
 mod memory;
 mod model;
+mod operations;
 mod records;
+mod signatures;
 mod transfers;
 mod transpose;
 mod views;
@@ -56,11 +59,14 @@ modules!(
     attributes,
     construction,
     copies,
+    engine,
     errors,
     gufuncs,
     launches,
     memory,
+    operations,
     records,
+    signatures,
     transfers,
     transpose,
     views

@@ -13,7 +13,7 @@ use crate::{CUDA, build};
 const PYTHON_TOOLS: [&str; 3] = ["mypy==2.5.0", "numpy==2.4.6", "ruff==0.17.8"];
 
 /// The scripts in `tests/numpy`, each of which prints the `.jsonl` file beside it.
-const CORPORA: [&str; 1] = ["views"];
+const CORPORA: [&str; 2] = ["signatures", "views"];
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;

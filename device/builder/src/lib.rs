@@ -7,7 +7,6 @@
 //! ```
 //!
 //! Nothing is built, and no toolchain is needed, unless ndcuda's `cuda` feature is on.
-#![expect(clippy::needless_doctest_main, reason = "the example is a whole build script")]
 
 mod compile;
 mod error;

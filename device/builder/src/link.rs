@@ -77,8 +77,8 @@ pub fn run(
         link().arg(&pruned).arg(shim).arg("--only-needed").arg(toolchain.libdevice()).arg("-o").arg(&whole),
     )?;
 
-    // A new build script may have a new builder in it.
-    let builder = std::env::current_exe().and_then(fs::read).map(hash).ok();
+    let recipe =
+        (include_str!("link.rs"), include_str!("ir.rs"), include_str!("ptx.rs"), &toolchain.rust, arch);
     let folder = work.join("modules");
     create_folder(&folder)?;
     let module = |kernel: &String| {
@@ -92,7 +92,7 @@ pub fn run(
                 .args(["-o", "-"]),
         )?;
         // Editing one kernel leaves the others' bitcode as it was.
-        let stamp = hash((&alone, builder)).to_string();
+        let stamp = hash((&alone, recipe)).to_string();
         if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
             return Ok(file("ptx"));
         }

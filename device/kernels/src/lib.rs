@@ -3,7 +3,10 @@
 //! The copies ignore types: an element is so many words of 1, 2, 4, 8 or 16 bytes.
 #![no_std]
 
+pub mod arithmetic;
 pub mod convert;
 pub mod direct;
 pub mod grid;
+pub mod reduce;
+pub mod select;
 pub mod tiled;

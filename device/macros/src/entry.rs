@@ -68,7 +68,9 @@ impl Function {
         }
         let mut instances = vec![Vec::new()];
         for name in &names {
-            let Some((_, values)) = choices.iter().find(|(chosen, _)| chosen == name) else {
+            let Some((_, values)) =
+                choices.iter().find(|(chosen, values)| chosen == name && !values.is_empty())
+            else {
                 let message =
                     format!("list the values of `{name}` in the attribute, as in `{name} = [f32, f64]`");
                 return Err(Error::new_spanned(name, message));
@@ -85,14 +87,23 @@ impl Function {
     }
 
     pub fn parameters(&self) -> Vec<&PatType> {
-        let typed = |argument| if let &FnArg::Typed(ref typed) = argument { Some(typed) } else { None };
-        self.item.sig.inputs.iter().filter_map(typed).collect()
+        let typed = self.item.sig.inputs.iter().filter_map(|argument| match argument {
+            FnArg::Typed(typed) => Some(typed),
+            FnArg::Receiver(_) => None,
+        });
+        typed.collect()
     }
 
     /// The hidden type that stands for the function, with its generic arguments.
     pub fn marker(&self) -> TokenStream {
         let (marker, names) = (self.marker_name(), &self.names);
         quote!(#marker<#(#names),*>)
+    }
+
+    /// The same with each instance's arguments.
+    pub fn instance_markers(&self) -> Vec<TokenStream> {
+        let marker = self.marker_name();
+        self.instances.iter().map(|values| quote!(#marker<#(#values),*>)).collect()
     }
 
     fn marker_name(&self) -> Ident {

@@ -1,6 +1,6 @@
 //! `#[gufunc]` and `#[ufunc]`.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Span, TokenStream};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
@@ -76,11 +76,21 @@ pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<Token
     let (inputs, outputs) = items.split_at(signature.inputs);
     let described = function.expand(
         &entries.collect::<Vec<_>>(),
-        &quote!(#device::gufunc::Gufunc<(#(#inputs,)*), (#(#outputs,)*)>),
-        &quote!(#device::gufunc::Gufunc::new::<#marker, #count>()),
+        &quote!(#device::gufunc::Gufunc<(#(#inputs,)*), (#(#outputs,)*), #marker>),
+        &quote!(#device::gufunc::Gufunc::new::<#count>()),
     );
     let body = implement_body(&function, &signature, &operands, team);
-    Ok(quote!(#described #body))
+    let instances = function.instance_markers();
+    let first = &instances[0];
+    Ok(quote! {
+        #described
+        #body
+
+        unsafe impl #device::gufunc::Overloads for #first {
+            const ALL: &'static [fn() -> #device::gufunc::Overload] =
+                &[#(|| unsafe { #device::gufunc::Overload::of::<#instances, #count>() }),*];
+        }
+    })
 }
 
 /// Pairs the signature's operands with the function's parameters and results.
@@ -154,6 +164,7 @@ fn implement_body(
             role: #role,
             item_size: ::core::mem::size_of::<#item>(),
             item_align: ::core::mem::align_of::<#item>(),
+            number: <#item as ::ndcuda::kernel::Element>::NUMBER,
         }));
         visits.push(quote!(__visitor.visit::<#item>(#k, #role)));
 
@@ -161,7 +172,8 @@ fn implement_body(
             Dim { fixed: Some(extent), optional: false, .. } => quote!(#extent),
             _ => quote!(__row.dim(#dim)),
         });
-        let (span, rank, row) = (operand.declared.span(), dims.len(), format_ident!("__row"));
+        let (span, rank) = (operand.declared.span(), dims.len());
+        let row = format_ident!("__row", span = Span::call_site().located_at(span));
         let result = format_ident!("__result{k}");
         match operand.role {
             Role::Value => arguments.push(quote_spanned!(span=> #row.value(#k))),

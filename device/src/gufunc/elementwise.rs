@@ -142,10 +142,10 @@ impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
             }
             let new_line = operand.loop_strides[1] as isize - (columns.get() as isize - 1) * stride;
             let (first, mut loaded) = (element, [MaybeUninit::<T>::uninit(); Vector::SIZE]);
-            for lane in 0..Self::WIDTH {
+            for (lane, loaded) in loaded[..Self::WIDTH].iter_mut().enumerate() {
                 let exists = lane < self.len as usize;
                 if !storing {
-                    loaded[lane] = if exists { element } else { first }.cast::<MaybeUninit<T>>().read();
+                    *loaded = if exists { element } else { first }.cast::<MaybeUninit<T>>().read();
                 } else if exists {
                     element.cast::<T>().write(values.get(lane));
                 }

@@ -13,6 +13,7 @@ mod registers;
 mod row;
 pub(crate) mod sequence;
 mod serial;
+mod signature;
 mod staged;
 mod streamed;
 pub(crate) mod team;
@@ -22,127 +23,11 @@ pub mod tuning;
 use core::marker::PhantomData;
 
 pub use row::{Operand, Row};
+pub use signature::{Core, Dim, Role, Signature};
 
 use crate::element::Element;
 use crate::entry::{Entry, Instance};
-use crate::vector::Vector;
 use params::Params;
-
-/// A parsed signature such as `(m,n),(n,p)->(m,p)`, with what the function adds to it.
-pub struct Signature {
-    /// The signature as written, without white space.
-    pub text: &'static str,
-    /// The distinct core dimensions.
-    pub dims: &'static [Dim],
-    /// The inputs, then the outputs.
-    pub operands: &'static [Core],
-    /// Whether the body takes a [`Team`](crate::kernel::Team).
-    pub team: bool,
-}
-
-/// A core dimension.
-pub struct Dim {
-    /// Its name, or its digits.
-    pub name: &'static str,
-    /// Its extent, if the signature fixes it.
-    pub fixed: Option<usize>,
-    /// Whether it is marked `?`.
-    pub optional: bool,
-}
-
-/// One operand of a [`Signature`].
-pub struct Core {
-    /// The function's name for it.
-    pub name: &'static str,
-    /// Its core dimensions, as indices into [`Signature::dims`].
-    pub dims: &'static [usize],
-    /// How the body gets at it.
-    pub role: Role,
-    /// The size of an element in bytes.
-    pub item_size: usize,
-    /// Its alignment.
-    pub item_align: usize,
-}
-
-/// How a body gets at an operand.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
-    /// A scalar input, by value.
-    Value,
-    /// An input, as a view.
-    View,
-    /// An output, as a view. The body may read it, or skip elements.
-    Out,
-    /// A scalar output that the body returns.
-    Returned,
-}
-
-impl Role {
-    /// Whether the body writes the operand.
-    pub const fn is_output(self) -> bool {
-        matches!(self, Self::Out | Self::Returned)
-    }
-}
-
-impl Signature {
-    /// How many rows fill a vector of the widest operand, if this is a ufunc on elements that fit
-    /// vectors.
-    pub const fn vector_rows(&self) -> Option<usize> {
-        let (mut k, mut widest) = (0, 1);
-        while k < self.operands.len() {
-            let operand = &self.operands[k];
-            if self.team || !operand.dims.is_empty() || !Vector::holds(operand.item_size) {
-                return None;
-            }
-            widest = if operand.item_size > widest { operand.item_size } else { widest };
-            k += 1;
-        }
-        Some(Vector::SIZE / widest)
-    }
-
-    /// The largest core dimension of the small variant, if this gufunc has one.
-    pub const fn small_extent(&self) -> Option<usize> {
-        let (extent, rank) = match self.widest_rank() {
-            _ if self.team => return None,
-            1 => (tuning::SMALL_VECTOR, 1),
-            2 => (tuning::SMALL_MATRIX, 2),
-            _ => return None,
-        };
-        let (mut k, mut size) = (0, 0);
-        while k < self.operands.len() {
-            let operand = &self.operands[k];
-            if matches!(operand.role, Role::View) && !operand.dims.is_empty() {
-                size += operand.item_size
-                    * if operand.dims.len() == rank { extent.pow(rank as u32) } else { extent };
-            }
-            k += 1;
-        }
-        if size <= tuning::MAX_SMALL_INPUTS && !self.is_fixed() { Some(extent) } else { None }
-    }
-
-    /// Whether this gufunc has a streamed variant.
-    pub const fn streams(&self) -> bool {
-        !self.team && self.widest_rank() == 1 && !self.is_fixed()
-    }
-
-    const fn widest_rank(&self) -> usize {
-        let (mut k, mut rank) = (0, 0);
-        while k < self.operands.len() {
-            rank = if self.operands[k].dims.len() > rank { self.operands[k].dims.len() } else { rank };
-            k += 1;
-        }
-        rank
-    }
-
-    /// Whether any core dimension has a fixed extent, which the compiler already makes use of.
-    const fn is_fixed(&self) -> bool {
-        let mut dim = 0;
-        while dim < self.dims.len() && self.dims[dim].fixed.is_none() {
-            dim += 1;
-        }
-        dim < self.dims.len()
-    }
-}
 
 /// A user's function with `K` operands, as the engine calls it.
 ///
@@ -215,28 +100,75 @@ pub unsafe fn run<B: Body<K>, const K: usize, const VARIANT: usize>(params: &Par
     }
 }
 
-/// A gufunc whose inputs and outputs have the element types in the tuples `I` and `O`.
-pub struct Gufunc<I, O> {
-    signature: &'static Signature,
-    entries: &'static [Entry],
-    marker: PhantomData<fn(I) -> O>,
+/// A gufunc at one choice of its types.
+#[derive(Clone, Copy)]
+pub struct Overload {
+    /// The signature.
+    pub signature: &'static Signature,
+    /// The entry points, one for each [`Variant`].
+    pub entries: &'static [Entry],
+    /// Each operand's element type.
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub dtypes: fn() -> std::vec::Vec<crate::dtype::DType>,
 }
 
-impl<I, O> Gufunc<I, O> {
+impl Overload {
     /// # Safety
-    /// `I` and `O` must list `B`'s element types, and its entries must be [`run`]'s variants.
+    /// `B`'s entries must be [`run`]'s variants.
     #[doc(hidden)]
-    pub unsafe fn new<B: Body<K> + Instance, const K: usize>() -> Self {
-        Self { signature: B::SIGNATURE, entries: B::entries(), marker: PhantomData }
+    pub unsafe fn of<B: Body<K> + Instance, const K: usize>() -> Self {
+        Self {
+            signature: B::SIGNATURE,
+            entries: B::entries(),
+            #[cfg(not(target_arch = "nvptx64"))]
+            dtypes: || {
+                let mut dtypes = std::vec::Vec::new();
+                // SAFETY: this visitor touches no operand.
+                unsafe { B::each_operand(&mut dtypes) };
+                dtypes
+            },
+        }
+    }
+}
+
+#[cfg(not(target_arch = "nvptx64"))]
+impl Visitor for std::vec::Vec<crate::dtype::DType> {
+    unsafe fn visit<T: Element>(&mut self, _: usize, _: Role) {
+        self.push(T::dtype());
+    }
+}
+
+/// Lists a gufunc's overloads. Only its first instance implements this, so that asking for the list
+/// settles the function's generic parameters.
+///
+/// # Safety
+/// Each overload must come from [`Overload::of`].
+pub unsafe trait Overloads {
+    /// The overloads, in the order of the attribute.
+    const ALL: &'static [fn() -> Overload];
+}
+
+/// A gufunc whose inputs and outputs have the element types in the tuples `I` and `O`. `B` is its
+/// [`Body`].
+pub struct Gufunc<I, O, B> {
+    overload: Overload,
+    marker: PhantomData<fn(I, B) -> O>,
+}
+
+impl<I, O, B> Gufunc<I, O, B> {
+    /// # Safety
+    /// As for [`Overload::of`], and `I` and `O` must list `B`'s element types.
+    #[doc(hidden)]
+    pub unsafe fn new<const K: usize>() -> Self
+    where
+        B: Body<K> + Instance,
+    {
+        // SAFETY: passed on to the caller.
+        Self { overload: unsafe { Overload::of::<B, K>() }, marker: PhantomData }
     }
 
-    /// The signature.
-    pub fn signature(&self) -> &'static Signature {
-        self.signature
-    }
-
-    /// The entry points, one for each [`Variant`].
-    pub fn entries(&self) -> &'static [Entry] {
-        self.entries
+    /// What the host needs to run it.
+    pub fn overload(&self) -> Overload {
+        self.overload
     }
 }

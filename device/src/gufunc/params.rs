@@ -165,7 +165,9 @@ impl<const K: usize> Params<K> {
         let mut starts = [core::ptr::null_mut(); K];
         for (k, core) in B::SIGNATURE.operands.iter().enumerate() {
             let address = if aligned && !core.dims.is_empty() { addresses[k] & !15 } else { addresses[k] };
-            starts[k] = if core.role.is_output() { arch::global(address) } else { arch::read_only(address) };
+            // A scalar input may be an output too, in a call in place.
+            starts[k] =
+                if core.role == Role::View { arch::read_only(address) } else { arch::global(address) };
         }
         starts
     }

@@ -58,6 +58,12 @@ impl<'a> Team<'a> {
         self.0.lane() == 0 && self.0.part == 0
     }
 
+    /// The number of threads in the team.
+    #[inline(always)]
+    pub fn size(self) -> usize {
+        (self.0.geometry.lanes * self.0.geometry.blocks) as usize
+    }
+
     /// Combines the values with `op`, which must be associative and commutative, and leave a value
     /// as it is when combined with `identity`.
     #[inline(always)]

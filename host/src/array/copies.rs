@@ -6,7 +6,7 @@ use ndcuda_device::number::NumberType;
 use ndcuda_kernels::convert::{self, RUNS, run_len};
 use ndcuda_kernels::grid::THREADS;
 
-use super::{ArrayBase, DeviceArray, Storage, StorageMut};
+use super::{ArrayBase, DeviceArray, ElementType, Storage, StorageMut};
 use crate::backend::Task;
 use crate::copy;
 use crate::device::Device;
@@ -16,13 +16,14 @@ use crate::operand::{self, Input};
 use crate::plan::{Axis, Nest};
 use crate::raw::{Item, RawArray};
 
-impl<T: Element, S: Storage> ArrayBase<T, S> {
+impl<T: ElementType, S: Storage> ArrayBase<T, S> {
     /// A new array with the same elements, and no gaps in the given order.
     ///
     /// # Errors
     /// If memory runs out.
     pub fn to_contiguous(&self, order: Order) -> Result<DeviceArray<T>> {
-        copy::contiguous(self.device(), &self.raw, self.raw.layout.resolve(order)).map(ArrayBase::new)
+        copy::contiguous(self.device(), &self.raw, self.raw.layout.resolve(order))
+            .map(|raw| self.sibling(raw))
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod copies;
 mod create;
+mod dynamic;
 mod fields;
 mod host;
 mod join;
@@ -9,7 +10,9 @@ mod views;
 
 use std::fmt;
 use std::marker::PhantomData;
+use std::sync::Arc;
 
+pub use dynamic::{Dyn, DynArray, DynView, DynViewMut};
 pub use fields::Fields;
 pub(crate) use host::unfilled_ndarray;
 pub use join::{concatenate, stack};
@@ -40,6 +43,8 @@ pub struct ArrayBase<T, S> {
     /// Invariants: the memory is a device's and the elements are `T`s. If `S` is mutable, the
     /// elements are distinct, and no other array that can be used has any of them.
     pub(crate) raw: RawArray,
+    /// The element type, if `T` is [`Dyn`].
+    dtype: Option<Arc<DType>>,
     marker: PhantomData<(T, S)>,
 }
 
@@ -62,6 +67,9 @@ impl StorageMut for Owned {}
 impl StorageMut for BorrowedMut<'_> {}
 
 mod sealed {
+    pub trait Described {
+        fn describe(stored: Option<&super::DType>) -> super::DType;
+    }
     pub trait Sealed {
         /// Whether writes must reach another array, so that a copy cannot stand in for a view.
         const WRITES_THROUGH: bool = false;
@@ -73,11 +81,30 @@ mod sealed {
     }
 }
 
+/// An [`Element`], or [`Dyn`].
+pub trait ElementType: sealed::Described {}
+
+impl<T: sealed::Described> ElementType for T {}
+
+impl<T: Element> sealed::Described for T {
+    fn describe(_: Option<&DType>) -> DType {
+        T::dtype()
+    }
+}
+
 impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// `raw` must meet the invariants.
     #[inline]
     pub(crate) fn new(raw: RawArray) -> Self {
-        Self { raw, marker: PhantomData }
+        Self { raw, dtype: None, marker: PhantomData }
+    }
+}
+
+impl<T: ElementType, S: Storage> ArrayBase<T, S> {
+    /// Another array of the same element type. `raw` must meet the invariants.
+    #[inline]
+    pub(crate) fn sibling<Other>(&self, raw: RawArray) -> ArrayBase<T, Other> {
+        ArrayBase { raw, dtype: self.dtype.clone(), marker: PhantomData }
     }
 
     /// The device that holds the array.
@@ -117,7 +144,7 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
 
     /// A description of the element type.
     pub fn dtype(&self) -> DType {
-        T::dtype()
+        T::describe(self.dtype.as_deref())
     }
 
     /// The device address of the first element.
@@ -138,25 +165,25 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// Lends the array for reading.
     #[inline]
     pub fn view(&self) -> DeviceView<'_, T> {
-        ArrayBase::new(self.raw.clone())
+        self.sibling(self.raw.clone())
     }
 }
 
-impl<T: Element, S: StorageMut> ArrayBase<T, S> {
+impl<T: ElementType, S: StorageMut> ArrayBase<T, S> {
     /// Lends the array for writing.
     #[inline]
     pub fn view_mut(&mut self) -> DeviceViewMut<'_, T> {
-        ArrayBase::new(self.raw.clone())
+        self.sibling(self.raw.clone())
     }
 }
 
-impl<T: Element> Clone for DeviceView<'_, T> {
+impl<T: ElementType> Clone for DeviceView<'_, T> {
     fn clone(&self) -> Self {
-        Self::new(self.raw.clone())
+        self.sibling(self.raw.clone())
     }
 }
 
-impl<T: Element, S: Storage> fmt::Debug for ArrayBase<T, S> {
+impl<T: ElementType, S: Storage> fmt::Debug for ArrayBase<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,

@@ -2,14 +2,14 @@
 
 use ndcuda_device::kernel::Element;
 
-use super::{ArrayBase, DeviceView, Storage};
+use super::{ArrayBase, DeviceView, ElementType, Storage};
 use crate::copy;
 use crate::error::{Result, Tuple, ensure};
 use crate::layout::{Integers, Layout, Order, PerAxis, Slice, SliceItem, resolve_axis};
 use crate::raw::Item;
 
 /// Views: these move no data. A negative axis or index counts from the end.
-impl<T: Element, S: Storage> ArrayBase<T, S> {
+impl<T: ElementType, S: Storage> ArrayBase<T, S> {
     #[inline]
     fn relaid(mut self, change: impl FnOnce(&mut Layout) -> Result<()>) -> Result<Self> {
         change(&mut self.raw.layout)?;
@@ -103,7 +103,7 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         let (shape, order) =
             (self.raw.layout.complete_shape(&shape.to_signed())?, self.raw.layout.resolve(order));
         match self.raw.layout.reshaped(&shape, order)? {
-            Some(layout) => Ok(Self::new(self.raw.with_layout(layout))),
+            Some(layout) => Ok(self.sibling(self.raw.with_layout(layout))),
             None => self.copied(order)?.reshape_in(&shape[..], order),
         }
     }
@@ -133,19 +133,7 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             Shape,
             "a mutable view of shape {shape} and strides {strides} cannot take that shape without a copy"
         );
-        copy::contiguous(self.device(), &self.raw, order).map(Self::new)
-    }
-
-    /// The same bytes as elements of another type: NumPy's `view(dtype)`. If the sizes differ, the
-    /// last axis grows or shrinks. A type with padding cannot be reinterpreted.
-    ///
-    /// # Errors
-    /// If the sizes differ, and the last axis is not contiguous or not a whole number of `U`s.
-    pub fn reinterpret<U: Element>(mut self) -> Result<ArrayBase<U, S>> {
-        const { assert!(!T::PADDED, "the padding of a record has no value to reinterpret") };
-        self.raw.item = Item::of::<U>();
-        self.raw.layout.reinterpret(size_of::<U>())?;
-        Ok(ArrayBase::new(self.raw))
+        copy::contiguous(self.device(), &self.raw, order).map(|raw| self.sibling(raw))
     }
 
     /// Cuts an axis before `index`. The parts are disjoint, so mutable ones can be used together.
@@ -178,11 +166,25 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
     pub(super) fn part(&self, axis: usize, start: usize, len: usize) -> Self {
         let mut raw = self.raw.clone();
         raw.layout.narrow(axis, start, len);
-        Self::new(raw)
+        self.sibling(raw)
     }
 }
 
-impl<T: Element> DeviceView<'_, T> {
+impl<T: Element, S: Storage> ArrayBase<T, S> {
+    /// The same bytes as elements of another type: NumPy's `view(dtype)`. If the sizes differ, the
+    /// last axis grows or shrinks. A type with padding cannot be reinterpreted.
+    ///
+    /// # Errors
+    /// If the sizes differ, and the last axis is not contiguous or not a whole number of `U`s.
+    pub fn reinterpret<U: Element>(mut self) -> Result<ArrayBase<U, S>> {
+        const { assert!(!T::PADDED, "the padding of a record has no value to reinterpret") };
+        self.raw.item = Item::of::<U>();
+        self.raw.layout.reinterpret(size_of::<U>())?;
+        Ok(ArrayBase::new(self.raw))
+    }
+}
+
+impl<T: ElementType> DeviceView<'_, T> {
     /// Repeats the elements along new leading axes, and along those of extent 1. Only a shared view
     /// can, because the result has the same element at many indices.
     ///

@@ -36,6 +36,7 @@ pub struct Task<'a> {
     pub arguments: *const u8,
     /// Parts of the block that are worth compiling into the kernel, which costs a compilation for
     /// each new set of values. They must have no padding. They never change the result.
+    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "the CPU compiles nothing"))]
     pub constants: &'a [Range<usize>],
     /// Whether blocks wait for each other, and so must all run at once.
     pub cooperative: bool,

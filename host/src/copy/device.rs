@@ -12,18 +12,19 @@ use crate::plan::Nest;
 use crate::plan::copy::CopyPlan;
 use crate::plan::tuning::SPECIALISE_COPY_FROM;
 
-/// The entry point of a copy kernel for words of the given size.
-macro_rules! entry {
-    ($kernel:ident, $word:expr) => {
-        entry!($kernel, $word, 1 2 4 8)
-    };
-    ($kernel:ident, $word:expr, $($size:literal)*) => {
+/// The entry point of a kernel for words of the given size.
+macro_rules! by_word {
+    ($($kernel:ident)::+, $word:expr) => {
         match $word {
-            $($size => $kernel::<$size>(Default::default()).entry(),)*
-            _ => $kernel::<16>(Default::default()).entry(),
+            1 => $($kernel)::+::<1>(Default::default()).entry(),
+            2 => $($kernel)::+::<2>(Default::default()).entry(),
+            4 => $($kernel)::+::<4>(Default::default()).entry(),
+            8 => $($kernel)::+::<8>(Default::default()).entry(),
+            _ => $($kernel)::+::<16>(Default::default()).entry(),
         }
     };
 }
+pub(crate) use by_word;
 
 /// Queues a copy from operand 1 of `nest` to operand 0.
 ///
@@ -37,13 +38,13 @@ pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<
             CopyPlan::Contiguous { origins: [to, from], size } => backend.copy(to, from, size),
             CopyPlan::Direct { word, nest } => nest.grids().try_for_each(|grid| {
                 let blocks = (grid.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
-                backend.launch(&Task::linear(entry!(copy_direct, word), blocks, THREADS, &Block::new(grid)))
+                backend.launch(&Task::linear(by_word!(copy_direct, word), blocks, THREADS, &Block::new(grid)))
             }),
             CopyPlan::Tiled { word, origins, tiling } => tiling.tiles.grids().try_for_each(|mut grid| {
                 grid.origins[0] = grid.origins[0].wrapping_add(origins[0]);
                 grid.origins[1] = grid.origins[1].wrapping_add(origins[1]);
                 let plan = Block::new(tiled::Plan { tile: tiling.tile, grid, extents: tiling.extents });
-                let task = Task::linear(entry!(copy_tiled, word), grid.len as usize, tiling.threads, &plan);
+                let task = Task::linear(by_word!(copy_tiled, word), grid.len as usize, tiling.threads, &plan);
                 let large = nest.len() * item_size >= SPECIALISE_COPY_FROM;
                 let constants = if large { tiled::Plan::tile_shape().collect() } else { Vec::new() };
                 backend.launch(&Task { constants: &constants, shared: tiling.shared, ..task })

@@ -6,6 +6,7 @@ mod host;
 mod staging;
 mod transfer;
 
+pub(crate) use device::by_word;
 pub use host::prefer_huge_pages;
 pub use staging::Staging;
 

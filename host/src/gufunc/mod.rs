@@ -1,23 +1,28 @@
 //! Calling gufuncs and ufuncs.
 
+mod axes;
+mod caller;
+mod pipeline;
 mod run;
 mod shapes;
 mod tuples;
 
+pub(crate) use axes::CoreAxes;
+pub use caller::Caller;
+pub(crate) use caller::Options;
 use ndcuda_device::entry::Describe;
-use ndcuda_device::gufunc::Gufunc;
-use run::Job;
-use shapes::Shapes;
+use ndcuda_device::gufunc::{Gufunc, Overloads};
 pub use tuples::{Inputs, Outputs};
-use tuples::{RawArrays, Results};
+use tuples::{Results, Split};
 
+use crate::array::{DynArray, DynView};
 use crate::device::Device;
-use crate::error::{Error, Result};
-use crate::raw::RawArray;
+use crate::error::Result;
+use crate::operand::ArrayLikeMut;
 
 /// The methods of a `#[gufunc]` or `#[ufunc]` function. `I` and `O` are the tuples of its inputs'
-/// and outputs' element types.
-pub trait Call<I, O>: FnOnce(Describe<'static>) -> Gufunc<I, O> + Sized {
+/// and outputs' element types. Options chain: `f.on(&device).axis(0).call((&x,))`.
+pub trait Call<I, O, B>: FnOnce(Describe<'static>) -> Gufunc<I, O, B> + Sized {
     /// Applies the function to a tuple of [`Input`](crate::Input)s, and returns new outputs in C order:
     /// one array, or a tuple of them.
     ///
@@ -32,7 +37,7 @@ pub trait Call<I, O>: FnOnce(Describe<'static>) -> Gufunc<I, O> + Sized {
     where
         O: Results,
     {
-        OnDevice { gufunc: self(Describe::default()), device: None }.call(inputs)
+        caller(self).call(inputs)
     }
 
     /// Applies the function, and writes to a tuple of existing arrays: Numba's `out=`. Elements that
@@ -41,71 +46,59 @@ pub trait Call<I, O>: FnOnce(Describe<'static>) -> Gufunc<I, O> + Sized {
     /// # Errors
     /// As for [`call`](Self::call), or if an output is smaller than its result.
     fn call_into(self, inputs: impl Inputs<I>, outputs: impl Outputs<O>) -> Result<()> {
-        OnDevice { gufunc: self(Describe::default()), device: None }.call_into(inputs, outputs)
+        caller(self).call_into(inputs, outputs)
+    }
+
+    /// Replaces the first input with the only output. `others` is the tuple of the other inputs.
+    ///
+    /// A ufunc needs no extra memory. Any other body reads a temporary copy of `first`.
+    ///
+    /// # Errors
+    /// As for [`call_into`](Self::call_into).
+    fn call_in_place<T>(self, first: impl ArrayLikeMut<T>, others: impl Inputs<I::Rest>) -> Result<()>
+    where
+        I: Split<First = T>,
+        O: Split<First = T, Rest = ()>,
+    {
+        caller(self).call_in_place(first, others)
+    }
+
+    /// Applies whichever of a generic function's overloads takes the inputs' element types.
+    ///
+    /// # Errors
+    /// As for [`call`](Self::call), or if no overload takes exactly those types.
+    fn call_dyn(self, inputs: &[DynView]) -> Result<Vec<DynArray>>
+    where
+        B: Overloads,
+    {
+        caller(self).call_dyn(inputs)
     }
 
     /// Chooses the device, which matters when every operand is on the host.
-    fn on(self, device: &Device) -> OnDevice<I, O> {
-        OnDevice { gufunc: self(Describe::default()), device: Some(device.clone()) }
+    fn on(self, device: &Device) -> Caller<I, O, B> {
+        caller(self).on(device)
+    }
+
+    /// For a signature with one core dimension, chooses its axis in every operand that has it.
+    fn axis(self, axis: isize) -> Caller<I, O, B> {
+        caller(self).axis(axis)
+    }
+
+    /// Chooses each operand's core axes: `axes(&[&[0, 1], &[0], &[]])`. The outputs' lists may be left
+    /// out if they are all scalars.
+    fn axes(self, axes: &[&[isize]]) -> Caller<I, O, B> {
+        caller(self).axes(axes)
+    }
+
+    /// Limits the device memory through which host operands pass. By default it is 96 MiB, or as
+    /// much as three rows need.
+    fn memory_budget(self, bytes: usize) -> Caller<I, O, B> {
+        caller(self).memory_budget(bytes)
     }
 }
 
-impl<I, O, F: FnOnce(Describe<'static>) -> Gufunc<I, O>> Call<I, O> for F {}
+impl<I, O, B, F: FnOnce(Describe<'static>) -> Gufunc<I, O, B>> Call<I, O, B> for F {}
 
-/// A gufunc and the device that is to run it; see [`Call::on`].
-pub struct OnDevice<I, O> {
-    gufunc: Gufunc<I, O>,
-    device: Option<Device>,
-}
-
-impl<I, O> OnDevice<I, O> {
-    /// See [`Call::call`].
-    ///
-    /// # Errors
-    /// As there.
-    pub fn call<A: Inputs<I>>(&self, inputs: A) -> Result<O::Arrays<A::Place>>
-    where
-        O: Results,
-    {
-        let mut operands = RawArrays::new();
-        let (device, shapes) = inputs
-            .push_to(&mut operands)
-            .and_then(|()| self.check(&operands))
-            .map_err(|error| self.refuse(error))?;
-        let results = O::allocate::<A::Place>(&device, &shapes, &mut operands)?;
-        self.job(&device, &shapes, false).run(&mut operands)?;
-        // SAFETY: the job has copied every element of a host result from the device.
-        Ok(unsafe { O::finish(results) })
-    }
-
-    /// See [`Call::call_into`].
-    ///
-    /// # Errors
-    /// As there.
-    pub fn call_into(&self, inputs: impl Inputs<I>, outputs: impl Outputs<O>) -> Result<()> {
-        let mut operands = RawArrays::new();
-        let pushed = inputs.push_to(&mut operands).and_then(|()| outputs.push_to(&mut operands));
-        let (device, shapes) =
-            pushed.and_then(|()| self.check(&operands)).map_err(|error| self.refuse(error))?;
-        self.job(&device, &shapes, true).run(&mut operands)
-    }
-
-    fn check(&self, operands: &[RawArray]) -> Result<(Device, Shapes)> {
-        let device = self.device.as_ref().or_else(|| operands.iter().find_map(RawArray::device));
-        let device = device.cloned().map_or_else(Device::auto, Ok)?;
-        operands.iter().try_for_each(|operand| operand.check_device(&device))?;
-        Ok((device, Shapes::resolve(self.gufunc.signature(), operands)?))
-    }
-
-    fn job<'a>(&self, device: &'a Device, shapes: &'a Shapes, supplied: bool) -> Job<'a> {
-        Job { device, signature: self.gufunc.signature(), entries: self.gufunc.entries(), shapes, supplied }
-    }
-
-    fn refuse(&self, error: Error) -> Error {
-        error.within(format!(
-            "cannot call `{}` {}",
-            self.gufunc.entries()[0].name,
-            self.gufunc.signature().text
-        ))
-    }
+fn caller<I, O, B>(function: impl Call<I, O, B>) -> Caller<I, O, B> {
+    Caller::new(function(Describe::default()).overload())
 }

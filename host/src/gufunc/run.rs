@@ -1,11 +1,12 @@
 //! Runs a gufunc whose shapes have been checked.
 
 use ndcuda_device::divisor::MAX_COUNT;
-use ndcuda_device::entry::Entry;
+
 use ndcuda_device::gufunc::params::{MAX_LOOP_AXES, MAX_OPERANDS, Spread};
 use ndcuda_device::gufunc::tuning::MAX_PARTIAL;
-use ndcuda_device::gufunc::{Role, Signature};
+use ndcuda_device::gufunc::{Overload, Role};
 
+use super::pipeline::Pipeline;
 use super::shapes::Shapes;
 use crate::backend::Task;
 use crate::copy;
@@ -16,39 +17,81 @@ use crate::plan::gufunc::{self, AnyParams};
 use crate::plan::{Axis, Nest};
 use crate::raw::{Memory, RawArray};
 
+#[derive(Clone, Copy)]
 pub struct Job<'a> {
     pub device: &'a Device,
-    pub signature: &'static Signature,
-    pub entries: &'static [Entry],
+    pub overload: Overload,
     pub shapes: &'a Shapes,
     /// Whether the outputs hold values that a body must find there.
     pub supplied: bool,
 }
 
 impl Job<'_> {
-    /// Runs the body on every row. An operand that kernels cannot use where it is gets a stand-in.
-    pub fn run(&self, operands: &mut [RawArray]) -> Result<()> {
+    /// Runs the body on every row. An operand that kernels cannot use where it is gets a stand-in:
+    /// whole or, if it is a large host array, a piece at a time.
+    pub fn run(&self, operands: &mut [RawArray], budget: Option<usize>) -> Result<()> {
         if self.shapes.loops.contains(&0) {
             return Ok(());
         }
-        let mut write_backs = Vec::new();
-        for (operand, core) in operands.iter_mut().zip(self.signature.operands) {
-            if operand.is_usable()
-                || (core.role == Role::Value && matches!(operand.memory, Memory::Literal(_)))
-            {
-                continue;
+        match Pipeline::new(*self, operands, budget)? {
+            Some(pipeline) => {
+                self.with_stand_ins(operands, |k| !pipeline.streams(k), |operands| pipeline.run(operands))
             }
-            let blank = core.role == Role::Returned || (core.role == Role::Out && !self.supplied);
-            let stand_in = if blank {
-                operand.allocate_like(self.device)
-            } else {
-                copy::stand_in(self.device, operand)
-            }?;
-            let original = std::mem::replace(operand, stand_in);
-            write_backs.extend(core.role.is_output().then(|| (original, operand.clone())));
+            None => self.run_whole(operands),
         }
-        self.run_in_place(operands)?;
+    }
+
+    pub fn run_whole(&self, operands: &mut [RawArray]) -> Result<()> {
+        self.with_stand_ins(operands, |_| true, |operands| self.run_in_place(operands))
+    }
+
+    /// Whether kernels cannot use operand `k` where it is.
+    pub fn needs_stand_in(&self, k: usize, operand: &RawArray) -> bool {
+        let literal = self.overload.signature.operands[k].role == Role::Value
+            && matches!(operand.memory, Memory::Literal(_));
+        !literal && !operand.is_usable()
+    }
+
+    fn with_stand_ins(
+        &self,
+        operands: &mut [RawArray],
+        chosen: impl Fn(usize) -> bool,
+        work: impl FnOnce(&[RawArray]) -> Result<()>,
+    ) -> Result<()> {
+        let mut write_backs = Vec::new();
+        for (k, (operand, core)) in operands.iter_mut().zip(self.overload.signature.operands).enumerate() {
+            if self.needs_stand_in(k, operand) && chosen(k) {
+                let blank = core.role == Role::Returned || (core.role == Role::Out && !self.supplied);
+                let stand_in = if blank {
+                    operand.allocate_like(self.device)
+                } else {
+                    copy::stand_in(self.device, operand)
+                }?;
+                let original = std::mem::replace(operand, stand_in);
+                write_backs.extend(core.role.is_output().then(|| (original, operand.clone())));
+            }
+        }
+        work(operands)?;
         write_backs.iter().try_for_each(|(original, stand_in)| copy::copy(original, stand_in))
+    }
+
+    /// The loops over the rows, in the memory order of the largest operand that has each row once.
+    pub fn nest(&self, operands: &[RawArray]) -> Nest<MAX_OPERANDS> {
+        let shapes = self.shapes;
+        let stride = |k: usize, axis| {
+            operands.get(k).map_or(0, |operand| shapes.loop_stride(k, &operand.layout, axis) as i64)
+        };
+        let axis = |(axis, &extent)| Axis { extent, strides: std::array::from_fn(|k| stride(k, axis)) };
+        let origins = std::array::from_fn(|k| operands.get(k).map_or(0, RawArray::address));
+        let nest = Nest { origins, axes: shapes.loops.iter().enumerate().map(axis).collect() };
+
+        let distinct = |&k: &usize| nest.axes.iter().all(|axis| axis.extent == 1 || axis.strides[k] != 0);
+        let size = |&k: &usize| {
+            if self.overload.signature.operands[k].dims.is_empty() { 0 } else { operands[k].layout.nbytes() }
+        };
+        // On a tie this is the last, an output.
+        let lead = (0..operands.len()).filter(distinct).max_by_key(size).unwrap_or(0);
+        nest.simplified(lead)
     }
 
     fn run_in_place(&self, operands: &[RawArray]) -> Result<()> {
@@ -61,38 +104,19 @@ impl Job<'_> {
                 (placement.spread, placement.literal) = (Spread::Literal, value);
             }
         }
-        let each = |value: &dyn Fn(usize, &RawArray) -> i64| {
-            std::array::from_fn(|k| operands.get(k).map_or(0, |operand| value(k, operand)))
-        };
-        let axis = |(axis, &extent)| Axis {
-            extent,
-            strides: each(&|k, operand| shapes.loop_stride(k, &operand.layout, axis) as i64),
-        };
-        let origins = each(&|_, operand| operand.address() as i64).map(|address| address as u64);
-        let nest: Nest<MAX_OPERANDS> =
-            Nest { origins, axes: shapes.loops.iter().enumerate().map(axis).collect() };
-
-        // Rows go in the memory order of the largest operand that has each row once; the last on a tie.
-        let distinct = |&k: &usize| nest.axes.iter().all(|axis| axis.extent == 1 || axis.strides[k] != 0);
-        let size = |&k: &usize| {
-            if self.signature.operands[k].dims.is_empty() { 0 } else { operands[k].layout.nbytes() }
-        };
-        let lead = (0..operands.len()).filter(distinct).max_by_key(size).unwrap_or(0);
-        nest.simplified(lead)
-            .pieces(MAX_COUNT, MAX_LOOP_AXES)
-            .iter()
-            .try_for_each(|piece| self.launch(piece, &mut params))
+        let nest = self.nest(operands);
+        nest.pieces(MAX_COUNT, MAX_LOOP_AXES).iter().try_for_each(|piece| self.launch(piece, &mut params))
     }
 
     fn launch(&self, nest: Nest<MAX_OPERANDS>, params: &mut AnyParams) -> Result<()> {
         let backend = self.device.backend();
-        let plan = gufunc::plan(self.signature, nest, params, backend.properties());
+        let plan = gufunc::plan(self.overload.signature, nest, params, backend.properties());
         let task = |params: &AnyParams, blocks_per_row: usize| Task {
             shared: plan.shared,
             constants: &plan.constants,
             cooperative: blocks_per_row > 1,
             ..Task::linear(
-                &self.entries[plan.variant as usize],
+                &self.overload.entries[plan.variant as usize],
                 plan.blocks * blocks_per_row,
                 plan.threads,
                 params,

@@ -3,11 +3,13 @@
 use ndcuda_device::gufunc::Signature;
 use ndcuda_device::gufunc::params::{MAX_CORE_AXES, MAX_DIMS};
 
+use super::axes::CoreAxes;
 use crate::error::{Result, Tuple, ensure, error};
 use crate::layout::{Layout, PerAxis};
 use crate::raw::RawArray;
 
 /// One call's shapes.
+#[derive(Clone)]
 pub struct Shapes {
     signature: &'static Signature,
     /// The extent of each core dimension; 1 for one that is absent.
@@ -18,13 +20,17 @@ pub struct Shapes {
 }
 
 impl Shapes {
-    /// `operands` are the inputs, followed by the outputs if the caller supplies them.
-    pub fn resolve(signature: &'static Signature, operands: &[RawArray]) -> Result<Self> {
+    /// `operands` are the inputs, followed by the outputs if the caller supplies them. Their core axes
+    /// are moved to the end.
+    pub fn resolve(
+        signature: &'static Signature,
+        operands: &mut [RawArray],
+        axes: &CoreAxes,
+    ) -> Result<Self> {
         let mut shapes =
             Self { signature, dims: [1; MAX_DIMS], absent: [false; MAX_DIMS], loops: PerAxis::new() };
-        let describe = |k: usize| {
-            format!("`{}` of shape {}", signature.operands[k].name, Tuple(&operands[k].layout.shape))
-        };
+        let given: PerAxis<_> = operands.iter().map(|operand| operand.layout.shape.clone()).collect();
+        let describe = |k: usize| format!("`{}` of shape {}", signature.operands[k].name, Tuple(&given[k]));
 
         for (k, operand) in operands.iter().enumerate() {
             for &dim in signature.operands[k].dims.iter().filter(|&&dim| signature.dims[dim].optional) {
@@ -32,6 +38,11 @@ impl Shapes {
             }
             let needed = shapes.core(k).count();
             ensure!(operand.layout.ndim() >= needed, Shape, "{} needs at least {needed} axes", describe(k));
+        }
+
+        axes.check(signature)?;
+        for (k, operand) in operands.iter_mut().enumerate() {
+            shapes.move_core_last(k, &mut operand.layout, axes)?;
         }
 
         // The operand from which each dimension, and each loop axis from the right, has its extent.
@@ -106,6 +117,25 @@ impl Shapes {
             }
         }
         Ok(shapes)
+    }
+
+    /// Reorders the axes of operand `k` so that the chosen ones come last.
+    pub fn move_core_last(&self, k: usize, layout: &mut Layout, axes: &CoreAxes) -> Result<()> {
+        self.order(k, layout.ndim(), axes)?.map_or(Ok(()), |order| layout.permute(&order))
+    }
+
+    /// The shape of a new output, with its core on the chosen axes.
+    pub fn of_result(&self, k: usize, axes: &CoreAxes) -> Result<PerAxis<usize>> {
+        let (core_last, mut shape) = (self.of(k), self.of(k));
+        for (&axis, extent) in self.order(k, shape.len(), axes)?.iter().flatten().zip(core_last) {
+            shape[axis as usize] = extent;
+        }
+        Ok(shape)
+    }
+
+    fn order(&self, k: usize, ndim: usize, axes: &CoreAxes) -> Result<Option<PerAxis<isize>>> {
+        let name = self.signature.operands[k].name;
+        axes.order(k, self.core(k).count(), ndim).map_err(|error| error.within(format!("`{name}`")))
     }
 
     /// The dimensions of operand `k` that are present.

@@ -3,8 +3,7 @@
 use ndcuda_device::kernel::Element;
 use smallvec::SmallVec;
 
-use super::shapes::Shapes;
-use crate::device::Device;
+use super::caller::Checked;
 use crate::error::Result;
 use crate::operand::{ArrayLikeMut, Host, Input, Place};
 use crate::raw::RawArray;
@@ -34,17 +33,29 @@ pub trait Outputs<O>: Inputs<O> {}
 
 pub trait Sealed {}
 
+impl Sealed for () {}
+
+impl Inputs<()> for () {
+    type Place = Host;
+
+    fn push_to(self, _: &mut RawArrays) -> Result<()> {
+        Ok(())
+    }
+}
+
+/// A tuple's first type, and the tuple of the others.
+pub trait Split {
+    type First;
+    type Rest;
+}
+
 /// A tuple of element types, for which new arrays can be made.
 pub trait Results {
     /// The arrays: a tuple, or the array itself if there is one.
     type Arrays<P: Place>;
     type Unfilled<P: Place>;
 
-    fn allocate<P: Place>(
-        device: &Device,
-        shapes: &Shapes,
-        operands: &mut RawArrays,
-    ) -> Result<Self::Unfilled<P>>;
+    fn allocate<P: Place>(call: &mut Checked) -> Result<Self::Unfilled<P>>;
 
     /// # Safety
     /// The arrays must have been filled.
@@ -59,6 +70,11 @@ macro_rules! place {
 macro_rules! tuples {
     () => {};
     ($T0:ident $A0:ident $a0:ident $(, $Ts:ident $As:ident $rest:ident)*) => {
+        impl<$T0, $($Ts),*> Split for ($T0, $($Ts,)*) {
+            type First = $T0;
+            type Rest = ($($Ts,)*);
+        }
+
         tuples!(@each $T0 $A0 $a0 $(, $Ts $As $rest)*);
         tuples!($($Ts $As $rest),*);
     };
@@ -83,12 +99,8 @@ macro_rules! tuples {
             type Arrays<P: Place> = ($(P::Array<$T>),*);
             type Unfilled<P: Place> = ($(P::Unfilled<$T>,)*);
 
-            fn allocate<P: Place>(device: &Device, shapes: &Shapes, operands: &mut RawArrays) -> Result<Self::Unfilled<P>> {
-                $(
-                    let ($a, raw) = P::allocate::<$T>(device, &shapes.of(operands.len()))?;
-                    operands.push(raw);
-                )*
-                Ok(($($a,)*))
+            fn allocate<P: Place>(call: &mut Checked) -> Result<Self::Unfilled<P>> {
+                Ok(($(call.add_result(P::allocate::<$T>)?,)*))
             }
 
             unsafe fn finish<P: Place>(($($a,)*): Self::Unfilled<P>) -> Self::Arrays<P> {

@@ -174,7 +174,7 @@ impl<'a> Planner<'a> {
             })
         };
         let [low, high] = span(source_row);
-        let whole_vectors = low == 0 && (misalignment(1, source_row) | high as usize) % 16 == 0;
+        let whole_vectors = low == 0 && (misalignment(1, source_row) | high as usize).is_multiple_of(16);
         let slack = if whole_vectors { 0 } else { 15 };
         let others = |row: &[usize], last: Option<usize>| {
             let mut others: Vec<_> =

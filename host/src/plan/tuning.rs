@@ -65,3 +65,9 @@ pub const TRANSFER_THREADS: usize = 16;
 
 /// The driver takes uploads up to this size from pageable memory without waiting for the GPU.
 pub const INLINE_UPLOAD: usize = 64 << 10;
+
+/// The queues of a call on host arrays: one each for an upload, a kernel and a download.
+pub const LANES: usize = 3;
+
+/// The device memory that such a call uses, unless it is given a budget.
+pub const HOST_CALL_BUDGET: usize = LANES * (32 << 20);

@@ -16,7 +16,7 @@ impl<A, B, C> Tuple for (A, B, C) {
     const LEN: i64 = 3;
 }
 
-fn len<T: Tuple>(_: T) -> i64 {
+fn len<T: Tuple>(_: &T) -> i64 {
     T::LEN
 }
 
@@ -84,24 +84,24 @@ pub fn named_mixed(r1: ViewMut<i64, 1>, r2: ViewMut<f64, 1>, t: Polar) {
 
 #[kernel]
 pub fn empty(r: ViewMut<i64, 1>, t: ()) {
-    r.set(0, len(t));
+    r.set(0, len(&t));
 }
 
 #[kernel]
 pub fn empties(r: ViewMut<i64, 1>, t: ((), (), ())) {
-    store(r, &[len(t), len(t.0)]);
+    store(r, &[len(&t), len(&t.0)]);
 }
 
 #[kernel]
 pub fn nested(r: ViewMut<i64, 1>, t: ((), (i64, i64), (i64, i64, i64))) {
     let (first, (a, b), (c, d, e)) = t;
-    store(r, &[len(t), len(first), len(t.1), len(t.2), a, b, c, d, e]);
+    store(r, &[len(&t), len(&first), len(&t.1), len(&t.2), a, b, c, d, e]);
 }
 
 #[kernel]
 pub fn lopsided(r: ViewMut<i64, 1>, t: ((i64, i64, i64), i64)) {
     let ((a, b, c), d) = t;
-    store(r, &[len(t), len(t.0), a, b, c, d]);
+    store(r, &[len(&t), len(&t.0), a, b, c, d]);
 }
 
 #[kernel]

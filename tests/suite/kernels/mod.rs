@@ -1,6 +1,8 @@
 //! The suite's kernels, compiled once for the CPU and once for the GPU.
 
 pub mod arguments;
+pub mod engine;
 pub mod gufuncs;
 pub mod launches;
 pub mod records;
+pub mod signatures;

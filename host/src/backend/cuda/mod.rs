@@ -169,8 +169,8 @@ impl Backend for Cuda {
         ensure!(size <= self.total_memory, OutOfMemory, "the GPU has {} bytes", self.total_memory);
         let mut address = 0;
         // SAFETY: the call writes an address.
-        self.queue
-            .call(|stream| unsafe { sys::cuMemAllocFromPoolAsync(&mut address, size, self.pool, stream) })?;
+        let call = |stream| unsafe { sys::cuMemAllocFromPoolAsync(&mut address, size, self.pool, stream) };
+        self.queue.call(call)?;
         Ok(address)
     }
 

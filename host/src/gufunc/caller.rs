@@ -1,0 +1,203 @@
+//! A call's options, and the steps from its operands to a job.
+
+use std::marker::PhantomData;
+
+use ndcuda_device::gufunc::{Overload, Overloads, Role};
+
+use super::axes::CoreAxes;
+use super::run::Job;
+use super::shapes::Shapes;
+use super::tuples::{Inputs, Outputs, RawArrays, Results, Split};
+use crate::array::{DynArray, DynView};
+use crate::copy;
+use crate::device::Device;
+use crate::error::{Error, Result, error};
+use crate::layout::{Integers, Layout, Order};
+use crate::operand::ArrayLikeMut;
+use crate::raw::{Item, RawArray};
+
+/// A gufunc with options for its calls. [`Call`](super::Call) describes the methods, and their errors.
+pub struct Caller<I, O, B> {
+    overload: Overload,
+    options: Options,
+    types: PhantomData<fn(I, B) -> O>,
+}
+
+#[derive(Default)]
+pub struct Options {
+    pub device: Option<Device>,
+    pub axes: CoreAxes,
+    pub budget: Option<usize>,
+}
+
+impl<I, O, B> Caller<I, O, B> {
+    pub(super) fn new(overload: Overload) -> Self {
+        Self { overload, options: Options::default(), types: PhantomData }
+    }
+
+    /// See [`Call::on`](super::Call::on).
+    #[must_use]
+    pub fn on(mut self, device: &Device) -> Self {
+        self.options.device = Some(device.clone());
+        self
+    }
+
+    /// See [`Call::axis`](super::Call::axis).
+    #[must_use]
+    pub fn axis(mut self, axis: isize) -> Self {
+        self.options.axes = CoreAxes::Shared(axis);
+        self
+    }
+
+    /// See [`Call::axes`](super::Call::axes).
+    #[must_use]
+    pub fn axes(mut self, axes: &[&[isize]]) -> Self {
+        self.options.axes = CoreAxes::Each(axes.iter().map(Integers::to_signed).collect());
+        self
+    }
+
+    /// See [`Call::memory_budget`](super::Call::memory_budget).
+    #[must_use]
+    pub fn memory_budget(mut self, bytes: usize) -> Self {
+        self.options.budget = Some(bytes);
+        self
+    }
+
+    /// See [`Call::call`](super::Call::call).
+    pub fn call<A: Inputs<I>>(&self, inputs: A) -> Result<O::Arrays<A::Place>>
+    where
+        O: Results,
+    {
+        let mut call = self.options.check(self.overload, |operands| inputs.push_to(operands))?;
+        let results = O::allocate::<A::Place>(&mut call)?;
+        call.run(false)?;
+        // SAFETY: every element of a host result has been copied from the device.
+        Ok(unsafe { O::finish(results) })
+    }
+
+    /// See [`Call::call_into`](super::Call::call_into).
+    pub fn call_into(&self, inputs: impl Inputs<I>, outputs: impl Outputs<O>) -> Result<()> {
+        self.options
+            .check(self.overload, |operands| {
+                inputs.push_to(operands).and_then(|()| outputs.push_to(operands))
+            })?
+            .run(true)
+    }
+
+    /// See [`Call::call_in_place`](super::Call::call_in_place).
+    pub fn call_in_place<T>(&self, first: impl ArrayLikeMut<T>, others: impl Inputs<I::Rest>) -> Result<()>
+    where
+        I: Split<First = T>,
+        O: Split<First = T, Rest = ()>,
+    {
+        let mut call = self.options.check(self.overload, |operands| {
+            operands.push(first.into_raw()?);
+            others.push_to(operands).map(|()| operands.push(operands[0].clone()))
+        })?;
+        // One thread that is handed a value, and returns one, cannot see the two overlap.
+        let signature = self.overload.signature;
+        let scalars = signature.operands[0].role == Role::Value
+            && signature.operands[call.operands.len() - 1].role == Role::Returned;
+        if call.operands[0].device().is_some() && (signature.team || !scalars) {
+            call.operands[0] = copy::upload(&call.device, &call.operands[0])?;
+        }
+        call.run(true)
+    }
+
+    /// See [`Call::call_dyn`](super::Call::call_dyn).
+    pub fn call_dyn(&self, inputs: &[DynView]) -> Result<Vec<DynArray>>
+    where
+        B: Overloads,
+    {
+        let given: Vec<_> = inputs.iter().map(DynView::dtype).collect();
+        let count = self.overload.signature.operands.iter().filter(|core| !core.role.is_output()).count();
+        let candidates = || B::ALL.iter().map(|overload| (overload(), (overload().dtypes)()));
+        let Some((overload, dtypes)) = candidates().find(|(_, dtypes)| dtypes[..count] == given) else {
+            let list = |dtypes| crate::error::Tuple(dtypes).to_string();
+            let known: Vec<_> =
+                candidates().map(|(_, dtypes)| crate::error::Tuple(&dtypes[..count]).to_string()).collect();
+            let name = self.overload.entries[0].name.split('<').next().unwrap_or_default();
+            return Err(error!(
+                Type,
+                "`{name}` takes {}, but not {}, and arrays are never cast silently",
+                known.join(" or "),
+                list(&given)
+            ));
+        };
+        let results = self.options.apply(overload, inputs.iter().map(|input| input.raw.clone()))?;
+        Ok(results
+            .into_iter()
+            .zip(dtypes.into_iter().skip(count))
+            .map(|(raw, dtype)| DynArray::with_dtype(raw, dtype))
+            .collect())
+    }
+}
+
+impl Options {
+    /// Runs an overload on inputs of its element types, and returns new arrays on the device.
+    pub fn apply(&self, overload: Overload, inputs: impl IntoIterator<Item = RawArray>) -> Result<RawArrays> {
+        let mut call = self.check(overload, |operands| {
+            operands.extend(inputs);
+            Ok(())
+        })?;
+        let outputs = overload.signature.operands[call.operands.len()..].iter().map(|core| {
+            call.add_result(|device, shape| {
+                let item = Item { align: core.item_align, zero_padding: None };
+                RawArray::allocate(device, Layout::dense(shape, core.item_size, Order::C)?, item)
+                    .map(|raw| (raw.clone(), raw))
+            })
+        });
+        let outputs = outputs.collect::<Result<_>>()?;
+        call.run(false).map(|()| outputs)
+    }
+
+    fn check(
+        &self,
+        overload: Overload,
+        push: impl FnOnce(&mut RawArrays) -> Result<()>,
+    ) -> Result<Checked<'_>> {
+        let checked = || {
+            let mut operands = RawArrays::new();
+            push(&mut operands)?;
+            let device = self.device.as_ref().or_else(|| operands.iter().find_map(RawArray::device));
+            let device = device.cloned().map_or_else(Device::auto, Ok)?;
+            operands.iter().try_for_each(|operand| operand.check_device(&device))?;
+            let shapes = Shapes::resolve(overload.signature, &mut operands, &self.axes)?;
+            Ok(Checked { overload, options: self, device, shapes, operands })
+        };
+        checked().map_err(|error| refusal(&overload, error))
+    }
+}
+
+fn refusal(overload: &Overload, error: Error) -> Error {
+    error.within(format!("cannot call `{}` {}", overload.entries[0].name, overload.signature.text))
+}
+
+/// A call whose operands fit the signature and each other.
+pub struct Checked<'a> {
+    overload: Overload,
+    options: &'a Options,
+    device: Device,
+    shapes: Shapes,
+    operands: RawArrays,
+}
+
+impl Checked<'_> {
+    /// Has `allocate` make the next output, given its shape.
+    pub(super) fn add_result<R>(
+        &mut self,
+        allocate: impl FnOnce(&Device, &[usize]) -> Result<(R, RawArray)>,
+    ) -> Result<R> {
+        let (k, axes) = (self.operands.len(), &self.options.axes);
+        let shape = self.shapes.of_result(k, axes).map_err(|error| refusal(&self.overload, error))?;
+        let (result, mut raw) = allocate(&self.device, &shape)?;
+        self.shapes.move_core_last(k, &mut raw.layout, axes)?;
+        self.operands.push(raw);
+        Ok(result)
+    }
+
+    fn run(&mut self, supplied: bool) -> Result<()> {
+        let job = Job { device: &self.device, overload: self.overload, shapes: &self.shapes, supplied };
+        job.run(&mut self.operands, self.options.budget)
+    }
+}

@@ -1,0 +1,95 @@
+//! Runs a gufunc on large host arrays, a piece of the rows at a time.
+//!
+//! Each of the device's lanes takes a piece through upload, kernel and download, so that the three
+//! overlap, and the device never holds more than a few pieces.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use ndcuda_device::gufunc::params::MAX_OPERANDS;
+
+use super::run::Job;
+use crate::error::{Result, ensure};
+use crate::plan::Nest;
+use crate::plan::tuning::{HOST_CALL_BUDGET, LANES};
+use crate::raw::RawArray;
+
+pub struct Pipeline<'a> {
+    job: Job<'a>,
+    /// The host operands that differ from row to row. Any other is moved once, whole.
+    streamed: [bool; MAX_OPERANDS],
+    rows_per_piece: usize,
+}
+
+impl<'a> Pipeline<'a> {
+    /// `None` if the host operands are small enough to move at once.
+    pub fn new(job: Job<'a>, operands: &[RawArray], budget: Option<usize>) -> Result<Option<Self>> {
+        let (mut streamed, mut row_size, mut fixed_size) = ([false; MAX_OPERANDS], 0, 0);
+        for (k, operand) in operands
+            .iter()
+            .enumerate()
+            .filter(|&(k, operand)| operand.device().is_none() && job.needs_stand_in(k, operand))
+        {
+            let (layout, loops) = (&operand.layout, &job.shapes.loops);
+            streamed[k] = (0..loops.len()).any(|axis| job.shapes.loop_stride(k, layout, axis) != 0);
+            let core_size =
+                layout.shape[job.shapes.loop_rank(k, layout)..].iter().product::<usize>() * layout.item_size;
+            *if streamed[k] { &mut row_size } else { &mut fixed_size } += core_size;
+        }
+        let rows = job.shapes.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows));
+        let room = match budget {
+            Some(budget) => {
+                let least = fixed_size + row_size * rows.min(LANES);
+                ensure!(
+                    least <= budget,
+                    OutOfMemory,
+                    "these host operands need {least} bytes on the device, and the budget is {budget}"
+                );
+                budget - fixed_size
+            }
+            None => HOST_CALL_BUDGET,
+        };
+        let rows_per_piece = (room / LANES).checked_div(row_size).map_or(rows, |most| most.max(1));
+        Ok((rows_per_piece < rows).then_some(Self { job, streamed, rows_per_piece }))
+    }
+
+    pub fn streams(&self, k: usize) -> bool {
+        self.streamed[k]
+    }
+
+    /// Returns when all the work is done.
+    pub fn run(&self, operands: &[RawArray]) -> Result<()> {
+        // The lanes may use the device's own arrays only once those are ready.
+        self.job.device.synchronize()?;
+        let (lanes, nest) = (self.job.device.lanes()?, self.job.nest(operands));
+        let (pieces, next) = (nest.pieces(self.rows_per_piece, usize::MAX), AtomicUsize::new(0));
+        let work = |job: Job| {
+            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+            let result = numbers
+                .take_while(|&number| number < pieces.count)
+                .try_for_each(|number| run_piece(job, operands, &pieces.get(number)));
+            let result = result.and(job.device.synchronize());
+            result.inspect_err(|_| next.store(pieces.count, Ordering::Relaxed))
+        };
+        std::thread::scope(|scope| {
+            let threads: Vec<_> =
+                lanes.iter().map(|device| scope.spawn(move || work(Job { device, ..self.job }))).collect();
+            threads
+                .into_iter()
+                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
+    }
+}
+
+fn run_piece(job: Job, operands: &[RawArray], piece: &Nest<MAX_OPERANDS>) -> Result<()> {
+    let mut shapes = job.shapes.clone();
+    shapes.loops = piece.axes.iter().rev().map(|axis| axis.extent).collect();
+    let part = |(k, operand): (usize, &RawArray)| {
+        let (mut part, core) =
+            (operand.clone(), operand.layout.axes().skip(job.shapes.loop_rank(k, &operand.layout)));
+        let loops = piece.axes.iter().rev().map(|axis| (axis.extent, axis.strides[k] as isize));
+        (part.layout.shape, part.layout.strides) = loops.chain(core).unzip();
+        part.layout.offset += piece.origins[k].wrapping_sub(operand.address()) as isize;
+        part
+    };
+    Job { shapes: &shapes, ..job }.run_whole(&mut operands.iter().enumerate().map(part).collect::<Vec<_>>())
+}

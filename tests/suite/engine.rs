@@ -1,0 +1,348 @@
+//! Every variant and team size of the gufunc engine, against sequential loops on the host.
+
+use std::collections::BTreeSet;
+
+use fastrand::Rng;
+use ndcuda::kernel::Real;
+use ndcuda::ndarray::{Array2, Array3, ArrayD};
+use ndcuda::prelude::*;
+use ndcuda::{DeviceKind, ErrorKind};
+
+use crate::Outcome;
+use crate::copies::Embedding;
+use crate::kernels::engine::*;
+use crate::kernels::records::{Odd, Padded};
+use crate::model::{assert_same, iota, random_shape, refused, sized};
+
+cases!(
+    teams_of_every_size, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
+    ufuncs_on_records, more_loop_axes_than_a_launch_takes, heavy_bodies;
+    alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
+);
+
+/// Random values in a buffer on the device, where `embedding` says, and the same values in C order.
+struct Operand<T> {
+    embedding: Embedding,
+    buffer: DeviceArray<u8>,
+    values: Vec<T>,
+}
+
+impl<T: Real + bytemuck::Pod> Operand<T> {
+    fn new(device: &Device, random: &mut Rng, embedding: Embedding) -> ndcuda::Result<Self> {
+        let bytes = embedding.buffer(random, size_of::<T>());
+        let values = embedding
+            .offsets(size_of::<T>())
+            .into_iter()
+            .map(|at| bytemuck::pod_read_unaligned(&bytes[at..at + size_of::<T>()]));
+        Ok(Self { values: values.collect(), buffer: device.to_device(&bytes)?, embedding })
+    }
+
+    fn dense(device: &Device, random: &mut Rng, shape: &[usize]) -> ndcuda::Result<Self> {
+        Self::new(device, random, Embedding::dense(shape, 0..shape.len()))
+    }
+
+    fn random(
+        device: &Device,
+        random: &mut Rng,
+        shape: &[usize],
+        may_broadcast: bool,
+    ) -> ndcuda::Result<Self> {
+        let embedding = Embedding::random(random, shape, may_broadcast);
+        if random.usize(..3) == 0 {
+            Self::dense(device, random, shape)
+        } else {
+            Self::new(device, random, embedding)
+        }
+    }
+
+    fn view(&self) -> ndcuda::Result<DeviceView<'_, T>> {
+        self.embedding.view(self.buffer.view())?.broadcast_to(&self.embedding.shape)
+    }
+
+    /// Has `write` change the elements, and checks them and every byte around them.
+    fn check(
+        mut self,
+        expected: &[T],
+        write: impl FnOnce(DeviceViewMut<T>) -> ndcuda::Result<()>,
+    ) -> Outcome {
+        let mut bytes = self.buffer.to_vec()?;
+        for (at, value) in self.embedding.offsets(size_of::<T>()).into_iter().zip(expected) {
+            bytes[at..at + size_of::<T>()].copy_from_slice(bytemuck::bytes_of(value));
+        }
+        write(self.embedding.view(self.buffer.view_mut())?)?;
+        assert_same(&self.buffer.to_vec()?, &bytes, &self.embedding);
+        Ok(())
+    }
+}
+
+/// Runs `collectives` on an operand, checks its results, and gives the team's size.
+macro_rules! check_collectives {
+    ($x:expr) => {{
+        let (x, n) = (&$x, $x.embedding.shape[$x.embedding.shape.len() - 1]);
+        let (centred, composed, sums, extremes, places, sizes) = collectives.call((x.view()?,))?;
+        let (centred, composed, sums, extremes, places) =
+            (centred.to_vec()?, composed.to_vec()?, sums.to_vec()?, extremes.to_vec()?, places.to_vec()?);
+        for (r, row) in x.values.chunks(n).enumerate() {
+            let (high, low) =
+                (row.iter().fold(row[0], |a, &b| a.max(b)), row.iter().fold(row[0], |a, &b| a.min(b)));
+            let (extreme, case) = (if row[0] % 2 == 0 { high } else { low }, (&x.embedding, r));
+            let first = |wanted| row.iter().take_while(|&&value| value != wanted).count();
+            let place = (first(high) * n + first(low)) as u64;
+            assert_eq!(
+                (sums[r], extremes[r], places[r]),
+                (row.iter().map(|&value| u64::from(value)).sum(), extreme, place),
+                "{case:?}"
+            );
+            let mut so_far = Affine::IDENTITY;
+            for (i, &value) in row.iter().enumerate() {
+                so_far = so_far.then(Affine::of(value.into()));
+                assert_eq!(
+                    (centred[r * n + i], composed[r * n + i]),
+                    (value.wrapping_add(extreme), so_far),
+                    "{case:?}, element {i}"
+                );
+            }
+        }
+        sizes.to_vec()?[0]
+    }};
+}
+
+fn teams_of_every_size(device: &Device) -> Outcome {
+    let (mut random, mut sizes) = (Rng::with_seed(1), BTreeSet::new());
+    for n in [
+        1,
+        3,
+        7,
+        12,
+        16,
+        31,
+        50,
+        64,
+        128,
+        129,
+        256,
+        500,
+        1024,
+        1025,
+        4096,
+        20_001,
+        sized(device, 50_003, 3_000_001),
+    ] {
+        for rows in [1, 5, sized(device, 5_000, 1_200_000) / n + 1] {
+            for order in [[0, 1], [1, 0]] {
+                let x = Operand::<u32>::new(device, &mut random, Embedding::dense(&[rows, n], order))?;
+                sizes.insert(check_collectives!(x));
+            }
+        }
+    }
+    if device.kind() != DeviceKind::Cpu {
+        assert!((0..=8).all(|power| sizes.contains(&(1 << power))) && sizes.last() > Some(&256), "{sizes:?}");
+    }
+    Ok(())
+}
+
+fn random_rows(device: &Device, random: &mut Rng) -> Vec<usize> {
+    let (ndim, len) = (random.usize(1..=3), sized(device, 4000, 3_000_000) >> random.usize(..3).pow(3));
+    random_shape(random, ndim, len)
+}
+
+fn teams_on_any_layout(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(2);
+    for _ in 0..20 {
+        let shape = random_rows(device, &mut random);
+        let (bytes, words) = (
+            Operand::<u8>::random(device, &mut random, &shape, true)?,
+            Operand::<u32>::random(device, &mut random, &shape, true)?,
+        );
+        let _ = (check_collectives!(bytes), check_collectives!(words));
+    }
+    Ok(())
+}
+
+fn plain_bodies_on_any_layout(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(3);
+    macro_rules! check {
+        ($T:ty, $shape:expr, $x:expr, $out:expr) => {{
+            let (x, out, n): (Operand<$T>, Operand<$T>, _) = ($x?, $out?, $shape[$shape.len() - 1]);
+            let mut expected = out.values.clone();
+            for (row, out) in x.values.chunks(n).zip(expected.chunks_mut(n)) {
+                let mut level: $T = 7;
+                for i in 0..n {
+                    level = level.wrapping_add(row[i]).wrapping_add(row[n - 1 - i]);
+                    out[i] = if row[i] % 2 == 0 { level } else { out[i] };
+                }
+            }
+            out.check(&expected, |out| recurrence.call_into((x.view()?, 7), (out,)))?;
+        }};
+    }
+    for _ in 0..40 {
+        let shape = random_rows(device, &mut random);
+        check!(
+            u8,
+            shape,
+            Operand::random(device, &mut random, &shape, true),
+            Operand::random(device, &mut random, &shape, false)
+        );
+        check!(
+            u32,
+            shape,
+            Operand::random(device, &mut random, &shape, true),
+            Operand::random(device, &mut random, &shape, false)
+        );
+    }
+    // Into registers, staged with and without padding, streamed, and too ragged to stream.
+    for n in [5, 24, 25, 64, 4004, 4005] {
+        let shape = [sized(device, 9000, 2_000_000) / n + 1, n];
+        check!(
+            u32,
+            shape,
+            Operand::dense(device, &mut random, &shape),
+            Operand::dense(device, &mut random, &shape)
+        );
+    }
+    Ok(())
+}
+
+fn small_vectors(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(4);
+    for n in [1, 2, 3, 8, 9, 16, 23, 24, 25] {
+        let x = Operand::<u32>::dense(device, &mut random, &[sized(device, 3000, 2_200_000) / n, n])?;
+        let middle = |row: &[u32]| *row.to_vec().select_nth_unstable(n / 2).1;
+        assert_same(
+            &median.call((x.view()?,))?.to_vec()?,
+            &x.values.chunks(n).map(middle).collect::<Vec<_>>(),
+            n,
+        );
+    }
+    Ok(())
+}
+
+fn small_matrices(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(5);
+    for [m, n, p] in [[1, 1, 1], [3, 3, 3], [4, 4, 4], [8, 8, 8], [2, 7, 5], [8, 1, 3], [9, 2, 4]] {
+        let count = sized(device, 3000, 2_200_000) / (m * n + m * p);
+        let (a, b) = (
+            Operand::<u32>::dense(device, &mut random, &[count, m, n])?,
+            Operand::<u32>::random(device, &mut random, &[count, n, p], true)?,
+        );
+        let term = |r: usize, i: usize, j: usize, k: usize| {
+            a.values[(r * m + i) * n + j].wrapping_mul(b.values[(r * n + j) * p + k])
+        };
+        let expected = Array3::from_shape_fn((count, m, p), |(r, i, k)| {
+            (0..n).fold(0u32, |total, j| total.wrapping_add(term(r, i, j, k)))
+        });
+        assert_same(
+            &product.call((a.view()?, b.view()?))?.to_vec()?,
+            &expected.into_raw_vec_and_offset().0,
+            [m, n, p],
+        );
+    }
+    Ok(())
+}
+
+fn ufuncs_on_any_layout(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(6);
+    macro_rules! check {
+        ($T:ty, $shape:expr) => {{
+            let (a, b) = (
+                Operand::<$T>::random(device, &mut random, $shape, true)?,
+                Operand::<$T>::random(device, &mut random, $shape, true)?,
+            );
+            let expected: Vec<_> =
+                a.values.iter().zip(&b.values).map(|(a, b)| a.wrapping_add(b.wrapping_mul(2))).collect();
+            Operand::random(device, &mut random, $shape, false)?
+                .check(&expected, |out| mix.call_into((a.view()?, b.view()?, true), (out,)))?;
+        }};
+    }
+    for _ in 0..60 {
+        let (ndim, len) = (random.usize(0..=4), sized(device, 20_000, 2_000_000) >> random.usize(..3).pow(3));
+        let shape = random_shape(&mut random, ndim, len);
+        check!(u8, &shape);
+        check!(u32, &shape);
+    }
+    let halves = device.to_device(&[0.5, 1024.0].map(f16::from_f32))?;
+    assert_eq!(
+        mix.call((&halves, 0.25, &[Bool::TRUE, Bool::FALSE]))?.cast::<f32>()?.to_vec()?,
+        [1.0, 1024.0]
+    );
+    Ok(())
+}
+
+fn ufuncs_on_records(device: &Device) -> Outcome {
+    let records = iota(&[sized(device, 700, 300_000), 3], |k| Odd {
+        tag: k as u8,
+        value: k.into(),
+        counts: [0, (k % 2000) as u16],
+    });
+    let expected = records.mapv(|odd| Padded {
+        flag: (odd.tag > 4).into(),
+        weight: odd.value,
+        half: f16::from_f32(odd.counts[1].into()),
+    });
+    let records = device.to_device(&records)?;
+    assert!(repack.call((&records,))?.to_ndarray()? == expected);
+    assert!(repack.call((records.transpose(),))?.to_ndarray()? == expected.t());
+    Ok(())
+}
+
+fn more_loop_axes_than_a_launch_takes(device: &Device) -> Outcome {
+    let host = iota(&[2; 12], |k| k);
+    let x = device.to_device(&host)?;
+    assert_eq!(mix.call((&x, x.view().transpose(), false))?.to_ndarray()?, &host + &host.t());
+    Ok(())
+}
+
+fn heavy_bodies(device: &Device) -> Outcome {
+    for (rows, n) in [(sized(device, 70, 5000), 6), (3, 45)] {
+        let matrix = |rows: usize, seed: usize| {
+            Array2::from_shape_fn((rows, n), |(i, j)| ((i * seed + j * j) % 7) as i64 - 3)
+        };
+        let (x, y, p, q) = (matrix(rows, 1), matrix(rows, 2), matrix(n, 3), matrix(n, 4));
+        let (left, right, total) = heavy.on(device).call((&x, &y, &p, &q, 2, 3, 4, 5, 6))?;
+        let expected = x.dot(&p.dot(&q).t()) * 2 + 3;
+        assert_eq!(total, (expected.sum_axis(ndcuda::ndarray::Axis(1)) + 6).into_dyn());
+        assert_eq!((left, right), (expected.into_dyn(), (y.dot(&p.dot(&q)) * 4 + 5).into_dyn()));
+    }
+    Ok(())
+}
+
+fn host_arrays_stay_within_a_budget(device: &Device) -> Outcome {
+    let (shape, budget) = ([sized(device, 7, 70), 90, 333], sized(device, 100_000, 3_000_000));
+    let (a, row) = (iota(&shape, |k| k), iota(&[333], |k| k * k));
+    let flags = device.to_device(&iota(&shape[..1], |k| Bool::from(k % 2 == 0)))?.reshape([-1, 1, 1])?;
+    let expected = ArrayD::from_shape_fn(&shape[..], |at| a[&at] + row[at[2]] * (2 - at[0] as u32 % 2));
+    let (mut out, before) =
+        (ArrayD::zeros(&[333, 90, shape[0]][..]).reversed_axes(), device.memory_usage()?.used);
+
+    let peak = std::thread::scope(|scope| {
+        let call = scope.spawn(|| mix.memory_budget(budget).call_into((&a, &row, &flags), (&mut out,)));
+        let usage = std::iter::from_fn(|| {
+            (!call.is_finished()).then(|| device.memory_usage().map(|usage| usage.used))
+        });
+        let peak = usage.into_iter().try_fold(before, |peak, used| used.map(|used| used.max(peak)))?;
+        call.join().expect("the call does not panic").map(|()| peak)
+    })?;
+    // The pool rounds each allocation up by at most an eighth.
+    assert!(peak - before <= budget * 9 / 8 + 4096, "{} bytes were in use", peak - before);
+    assert!(out == expected);
+
+    let sums = checked_sum.on(device).memory_budget(1000);
+    assert_eq!(sums.call((&iota(&[50, 100], |k| (k / 100) as u8),))?, iota(&[50], |k| u64::from(k) * 100));
+    let kind = refused(
+        sums.call((&iota(&[50, 400], |_| 0),)),
+        "these host operands need 1224 bytes on the device, and the budget is 1000",
+    );
+    assert_eq!(kind, ErrorKind::OutOfMemory);
+    Ok(())
+}
+
+fn a_panic_does_not_hang_a_large_team(device: &Device) -> Outcome {
+    let len = sized(device, 1_000_000, 100_000_000);
+    let mut x = device.full(len, 1u8)?;
+    x.set(len / 3, 255)?;
+    let error = checked_sum.call((&x,)).and_then(|sum| sum.read()).expect_err("the marker is there");
+    assert!(error.to_string().ends_with("found the marker"), "{error}");
+    x.set(len / 3, 2)?;
+    assert_eq!(checked_sum.call((&x,))?.read()?, len as u64 + 1);
+    Ok(())
+}
