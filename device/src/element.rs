@@ -59,11 +59,9 @@ unsafe impl<T: Element, const N: usize> Element for [T; N] {
     }
 }
 
-/// The bytes of `value`, all of them initialised.
+/// Initialises every byte of `value`. Moving it afterwards may undo that.
 #[inline(always)]
-pub(crate) fn with_zeroed_padding<T: Element>(value: T) -> MaybeUninit<T> {
-    let mut bytes = MaybeUninit::new(value);
-    // SAFETY: `bytes` holds one `T`.
-    unsafe { T::zero_padding(bytes.as_mut_ptr().cast()) };
-    bytes
+pub(crate) fn zero_padding<T: Element>(value: &mut MaybeUninit<T>) {
+    // SAFETY: `value` holds one `T`.
+    unsafe { T::zero_padding(value.as_mut_ptr().cast()) };
 }

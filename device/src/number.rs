@@ -11,7 +11,7 @@ use crate::dtype::DType;
 use crate::element::Element;
 
 /// A boolean, integer, float or complex element.
-pub trait Number: Element<Item = Self> + PartialEq + core::fmt::Debug {
+pub trait Number: Element<Item = Self> + PartialEq + core::fmt::Debug + sealed::Sealed {
     /// This type's run-time name.
     const TYPE: NumberType;
     /// Zero, or false.
@@ -35,6 +35,10 @@ pub trait Number: Element<Item = Self> + PartialEq + core::fmt::Debug {
     fn cast<U: Number>(self) -> U {
         U::narrow(self.widen())
     }
+}
+
+mod sealed {
+    pub trait Sealed {}
 }
 
 /// An integer or a float: a [`Number`] with an order and the usual operators.
@@ -140,6 +144,8 @@ with_number_types!(declare);
 
 macro_rules! number {
     ($type:ty: $variant:ident, $zero:expr, $one:expr, $plus:expr, $widen:expr, $narrow:expr) => {
+        impl sealed::Sealed for $type {}
+
         impl Number for $type {
             const TYPE: NumberType = NumberType::$variant;
             const ZERO: Self = $zero;

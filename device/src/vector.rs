@@ -16,6 +16,9 @@ impl Vector {
     /// A vector with unspecified contents.
     pub const UNSET: Self = Self(MaybeUninit::uninit());
 
+    /// A vector of zeros.
+    pub const ZERO: Self = Self(MaybeUninit::new([0; 16]));
+
     /// Reads a vector.
     ///
     /// # Safety

@@ -34,6 +34,9 @@ pub struct ViewBase<'a, T, const N: usize, A> {
     marker: PhantomData<(&'a (), *mut T, A)>,
 }
 
+// SAFETY: nothing writes the elements.
+unsafe impl<T: Sync, const N: usize> Sync for View<'_, T, N> {}
+
 /// The access of a [`View`].
 #[derive(Clone, Copy)]
 pub struct ReadOnly;

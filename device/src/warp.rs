@@ -3,7 +3,7 @@
 use core::mem::MaybeUninit;
 
 use crate::arch;
-use crate::element::{Element, with_zeroed_padding};
+use crate::element::{Element, zero_padding};
 
 /// The number of threads in a warp.
 pub const WARP_SIZE: u32 = 32;
@@ -21,7 +21,8 @@ pub fn lane_id() -> u32 {
 /// result is unspecified if `lane` is not among them.
 #[inline(always)]
 pub fn shuffle<T: Element>(mask: u32, value: T, lane: u32) -> T {
-    let mut bytes: MaybeUninit<T> = with_zeroed_padding(value);
+    let mut bytes = MaybeUninit::new(value);
+    zero_padding(&mut bytes);
     for word in 0..size_of::<T>().div_ceil(4) {
         let len = (size_of::<T>() - 4 * word).min(4);
         let mut bits = 0u32;

@@ -24,6 +24,8 @@ pub(crate) struct State {
     pub staging: Staging,
     /// See [`Device::lanes`].
     lanes: Mutex<Vec<Device>>,
+    /// The device of which this is a lane.
+    parent: Option<Device>,
 }
 
 /// Which kind of [`Device`] one is.
@@ -101,17 +103,18 @@ impl Device {
         if let Some(device) = open.iter().find(|device| device.kind() == kind) {
             return Ok(device.clone());
         }
-        let device = Self::with_backend(backend()?);
+        let device = Self::with_backend(backend()?, None);
         open.push(device.clone());
         Ok(device)
     }
 
-    fn with_backend(backend: Box<dyn Backend>) -> Self {
+    fn with_backend(backend: Box<dyn Backend>, parent: Option<Self>) -> Self {
         Self(Box::leak(Box::new(State {
             backend,
             pool: Pool::default(),
             staging: Staging::default(),
             lanes: Mutex::default(),
+            parent,
         })))
     }
 
@@ -120,16 +123,18 @@ impl Device {
     pub(crate) fn lanes(&self) -> Result<Vec<Self>> {
         let mut lanes = self.0.lanes.lock();
         while lanes.len() < LANES {
-            lanes.push(Self::with_backend(match self.kind() {
+            let backend = match self.kind() {
                 DeviceKind::Cuda(ordinal) => backend::cuda(ordinal)?,
                 kind => Box::new(backend::Cpu::new(kind)),
-            }));
+            };
+            lanes.push(Self::with_backend(backend, Some(self.clone())));
         }
         Ok(lanes.clone())
     }
 
     fn with_open_lanes(&self) -> impl Iterator<Item = Self> {
-        [self.clone()].into_iter().chain(self.0.lanes.lock().clone())
+        let device = self.0.parent.as_ref().unwrap_or(self);
+        [device.clone()].into_iter().chain(device.0.lanes.lock().clone())
     }
 
     /// Which kind of device this is.

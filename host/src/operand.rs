@@ -39,10 +39,11 @@ pub trait ArrayLike<T>: Input<T> {}
     message = "`{Self}` is not a writable array of `{T}`",
     note = "pass `&mut array`"
 )]
-pub trait ArrayLikeMut<T>: ArrayLike<T> {}
+pub trait ArrayLikeMut<T>: ArrayLike<T> + sealed::Writable<T> {}
 
 mod sealed {
     pub trait Sealed<T> {}
+    pub trait Writable<T> {}
 }
 
 /// Where an operand lives, and so where a gufunc's results do.
@@ -126,7 +127,10 @@ macro_rules! arrays {
         }
     )*};
     (@read [$($generics:tt)*] $type:ty) => {};
-    (@write [$($generics:tt)*] $type:ty) => { impl<$($generics)*> ArrayLikeMut<T> for $type {} };
+    (@write [$($generics:tt)*] $type:ty) => {
+        impl<$($generics)*> sealed::Writable<T> for $type {}
+        impl<$($generics)*> ArrayLikeMut<T> for $type {}
+    };
 }
 arrays! {
     read Resident [T: Element, S: Storage] ArrayBase<T, S> = |array| Ok(array.raw);
@@ -155,6 +159,7 @@ arrays! {
         |view| host(view.as_mut_ptr(), view.shape(), view.strides());
 }
 
+impl<T: Element> sealed::Writable<T> for crate::DeviceViewMut<'_, T> {}
 impl<T: Element> ArrayLikeMut<T> for crate::DeviceViewMut<'_, T> {}
 
 /// Converts a host scalar. Floats may round, but nothing else may be lost.

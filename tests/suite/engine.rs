@@ -16,7 +16,7 @@ use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
     teams_of_every_size, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
-    ufuncs_on_records, more_loop_axes_than_a_launch_takes, heavy_bodies;
+    ufuncs_on_records, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -303,6 +303,13 @@ fn heavy_bodies(device: &Device) -> Outcome {
         assert_eq!(total, (expected.sum_axis(ndcuda::ndarray::Axis(1)) + 6).into_dyn());
         assert_eq!((left, right), (expected.into_dyn(), (y.dot(&p.dot(&q)) * 4 + 5).into_dyn()));
     }
+    Ok(())
+}
+
+fn scans_of_large_values(device: &Device) -> Outcome {
+    let len = sized(device, 3000, 300_000);
+    let expected = Vec::from_iter((1..=len as u64).map(|count| std::array::from_fn(|k| (3 * count) << k)));
+    assert_same(&running_powers.call((device.full(len, 3)?,))?.to_vec()?, &expected, len);
     Ok(())
 }
 

@@ -163,6 +163,7 @@ fn empty_reductions(device: &Device) -> Outcome {
         (vec![0.0; 2], 0.0, &[0][..], &[0][..])
     );
     assert!(x.mean(None)?.read()?.is_nan());
+    assert!(device.empty::<f32>([1u64 << 50, 0])?.cumsum(1)?.is_empty());
     let none = ops::less(&x, 0)?;
     assert_eq!((none.any(None)?.read()?, none.all(None)?.read()?), (Bool::FALSE, Bool::TRUE));
     refused(x.max(1), "there is no largest or smallest of nothing, in shape (2, 0)");

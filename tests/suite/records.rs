@@ -186,9 +186,12 @@ fn padding_is_zeroed_on_upload(device: &Device) -> Outcome {
         unsafe { host.as_mut_ptr().write_bytes(0xff, len) };
         host.iter_mut()
             .for_each(|record| (record.flag, record.weight, record.half) = (Bool::TRUE, 2.0, f16::ONE));
-        let mut bytes = device.full(24 * len, 0xeeu8)?;
-        bytes.view_mut().reinterpret::<Padded>()?.copy_from_host(&host)?;
-        assert_eq!(bytes.to_vec()?, expected.repeat(len));
+        let back = device.to_device(&host)?.to_vec()?;
+        // SAFETY: a download copies every byte, and the elements have not been moved since.
+        assert_eq!(
+            unsafe { std::slice::from_raw_parts(back.as_ptr().cast::<u8>(), 24 * len) },
+            expected.repeat(len)
+        );
     }
     Ok(())
 }

@@ -114,6 +114,11 @@ fn in_place(device: &Device) -> Outcome {
     assert_eq!((vectors.to_vec()?, on_host), (vec![-3, 6, -3], [-3, 6, -3]));
     cumsum.call_in_place(&mut vectors, ())?;
     assert_eq!(vectors.to_vec()?, [-3, 3, 0]);
+
+    // In pieces, columns are read after rows have been written.
+    let mut square = iota(&[40, 40], |_| 1);
+    cumsum.on(device).axes(&[&[0], &[1]]).memory_budget(4096).call_in_place(&mut square, ())?;
+    assert_eq!(square, iota(&[40, 40], |k| i64::from(k % 40 + 1)));
     Ok(())
 }
 

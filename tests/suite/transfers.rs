@@ -12,6 +12,7 @@ cases!(
     any_view_on_either_side,
     large_arrays_in_chunks,
     pinned_arrays,
+    an_upload_has_read_pinned_memory_when_it_returns,
     host_layouts_are_kept,
     between_devices,
     from_many_threads
@@ -81,6 +82,15 @@ fn pinned_arrays(device: &Device) -> Outcome {
         uploaded.copy_to_host(&mut pinned)?;
         assert_eq!(pinned.view(), host);
     }
+    Ok(())
+}
+
+fn an_upload_has_read_pinned_memory_when_it_returns(device: &Device) -> Outcome {
+    let (mut pinned, mut busy) = (device.pinned::<u8>(1000)?, device.empty::<u8>(sized(device, 1, 1 << 30))?);
+    (0..20).try_for_each(|value| busy.fill(value))?;
+    let uploaded = device.to_device(&pinned[..500])?;
+    pinned.fill(1);
+    assert_eq!(uploaded.to_vec()?, [0; 500]);
     Ok(())
 }
 

@@ -24,7 +24,7 @@ const TUNING: [&str; 6] = [
 
 /// The first pass names no target. For a GPU, LLVM skips jump threading, without which Rust's
 /// iterators do not become plain loops.
-const GENERIC_PASS: [&str; 2] = ["-mtriple=unknown", "-passes=thinlto-pre-link<O3>"];
+const GENERIC_PASS: [&str; 2] = ["-mtriple=unknown", "-passes=internalize,globaldce,thinlto-pre-link<O3>"];
 
 /// The second pass. Unrolling a loop of unknown length costs registers, so only the two gufunc
 /// variants that live by it get it.
@@ -45,7 +45,7 @@ fn gpu_pass(module: &str) -> &'static [&'static str] {
 }
 
 /// Strength reduction keeps a 64-bit pointer live for every access in a loop.
-const CODE_GENERATION: [&str; 2] = ["-O3", "-disable-lsr"];
+const CODE_GENERATION: [&str; 3] = ["-O3", "-disable-lsr", "-asm-verbose=false"];
 
 /// Returns the PTX files, which are in `work`.
 pub fn run(
@@ -62,13 +62,12 @@ pub fn run(
         link
     };
     output(link().args(libraries).arg("-o").arg(&linked))?;
-    let keep = |names: &str| {
-        [
-            "-passes=internalize,globaldce,strip-dead-prototypes".to_owned(),
-            format!("-internalize-public-api-list={names}"),
-        ]
-    };
-    output(toolchain.llvm("opt").args(keep("ndcuda_*")).arg("-S").arg(&linked).arg("-o").arg(&pruned))?;
+    let prune = [
+        "-passes=internalize,globaldce,strip-dead-prototypes",
+        "-internalize-public-api-list=ndcuda_*",
+        "-S",
+    ];
+    output(toolchain.llvm("opt").args(prune).arg(&linked).arg("-o").arg(&pruned))?;
 
     let text = fs::read_to_string(&pruned).context(|| format!("cannot read {}", pruned.display()))?;
     let (text, kernels) = ir::prepare(&text);
@@ -84,13 +83,12 @@ pub fn run(
     let module = |kernel: &String| {
         let name = kernel.trim_start_matches(ir::KERNEL_PREFIX);
         let file = |ending: &str| folder.join(format!("{name}.{ending}"));
-        let alone = output(
-            toolchain
-                .llvm("opt")
-                .args(keep(&format!("{kernel},ndcuda_fault_link")))
-                .arg(&whole)
-                .args(["-o", "-"]),
-        )?;
+        // Linking loads only what is needed, where `opt` would read the whole module for each kernel.
+        let wanted = format!(
+            "declare void @{kernel}()\n@ndcuda_fault_link = external addrspace(1) global [2 x i64]\n@wanted = global [2 x ptr] [ptr @{kernel}, ptr addrspacecast (ptr addrspace(1) @ndcuda_fault_link to ptr)]\n"
+        );
+        write_file(&file("ll"), wanted)?;
+        let alone = output(link().arg("--only-needed").arg(file("ll")).arg(&whole).args(["-o", "-"]))?;
         // Editing one kernel leaves the others' bitcode as it was.
         let stamp = hash((&alone, recipe)).to_string();
         if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
@@ -99,8 +97,15 @@ pub fn run(
         write_file(&file("bc"), alone)?;
         let target =
             [format!("-mtriple={TARGET}"), format!("-mcpu=sm_{arch}"), format!("-mattr={PTX_VERSION}")];
-        let generic =
-            output(toolchain.llvm("opt").args(TUNING).args(GENERIC_PASS).arg("-S").arg(file("bc")))?;
+        let generic = output(
+            toolchain
+                .llvm("opt")
+                .args(TUNING)
+                .args(GENERIC_PASS)
+                .arg(format!("-internalize-public-api-list={kernel},ndcuda_fault_link"))
+                .arg("-S")
+                .arg(file("bc")),
+        )?;
         write_file(&file("bc"), ir::supply_origin(&String::from_utf8_lossy(&generic)))?;
         output(
             toolchain

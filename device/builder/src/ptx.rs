@@ -11,7 +11,8 @@ pub fn unresolved(ptx: &str) -> Option<&str> {
 pub fn repair(ptx: &str) -> String {
     let repaired =
         |line| truncating_store(line).or_else(|| unpacking_move(line)).unwrap_or_else(|| line.to_owned());
-    ptx.lines().map(|line| repaired(line) + "\n").collect()
+    // Indentation is a tenth of the text that programs embed.
+    ptx.lines().map(|line| repaired(line).trim_start().replace(" \t", " ") + "\n").collect()
 }
 
 /// Takes a register's upper half with a shift. In a loop, `ptxas` can lose an unpacking `mov` that
@@ -50,7 +51,7 @@ fn truncating_store(line: &str) -> Option<String> {
     }
     let values = if values.contains('{') { format!("{{{}}}", names.join(", ")) } else { names.concat() };
     (!conversions.is_empty())
-        .then(|| format!("\t{{ {conversions}{instruction} {}], {values}; }}", address.trim()))
+        .then(|| format!("{{ {conversions}{instruction} {}], {values}; }}", address.trim()))
 }
 
 #[cfg(test)]
@@ -67,12 +68,11 @@ mod tests {
 
     #[test]
     fn only_narrowing_stores_change() {
-        let kept =
-            "\tst.global.b64 \t[%rd1], %rd2;\n\tst.global.b8 \t[%rd1], 0;\n\tld.global.b8 \t%rd2, [%rd1];\n";
+        let kept = "st.global.b64 [%rd1], %rd2;\nst.global.b8 [%rd1], 0;\nld.global.b8 %rd2, [%rd1];\n";
         assert_eq!(super::repair(kept), kept);
         assert_eq!(
             super::repair("\tst.shared.v2.b16 \t[%rd1+4], {%rs1, %r2};"),
-            "\t{ .reg .b16 %narrow1; cvt.u16.u32 %narrow1, %r2; st.shared.v2.b16 [%rd1+4], {%rs1, %narrow1}; }\n"
+            "{ .reg .b16 %narrow1; cvt.u16.u32 %narrow1, %r2; st.shared.v2.b16 [%rd1+4], {%rs1, %narrow1}; }\n"
         );
     }
 }

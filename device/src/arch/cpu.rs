@@ -145,7 +145,8 @@ pub(crate) unsafe fn load<T: Element>(from: *const T) -> T {
 /// Writes with relaxed atomics; see [`load`].
 #[inline(always)]
 pub(crate) unsafe fn store<T: Element>(to: *mut T, value: T) {
-    let value = crate::element::with_zeroed_padding(value);
+    let mut value = MaybeUninit::new(value);
+    crate::element::zero_padding(&mut value);
     // SAFETY: the caller vouches for `to`. The words tile both `T`s, and `value` has no unset bytes.
     unsafe {
         for_each_word!(T, |Atomic, word| {

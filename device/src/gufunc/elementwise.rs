@@ -69,7 +69,7 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
             first,
             len: left.min(width),
             storing: false,
-            values: [Vector::UNSET; K],
+            values: [Vector::ZERO; K],
             body: PhantomData,
         }
     }

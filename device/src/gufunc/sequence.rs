@@ -8,7 +8,7 @@ use crate::view::View;
 pub trait Sequence: Source {
     /// Applies `function` to each value.
     #[inline(always)]
-    fn map<U, F: Fn(Self::Item) -> U + Copy>(self, function: F) -> Map<Self, F> {
+    fn map<U, F: Fn(Self::Item) -> U + Copy + Sync>(self, function: F) -> Map<Self, F> {
         Map(self, function)
     }
 

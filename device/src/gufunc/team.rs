@@ -16,7 +16,8 @@ use crate::view::TeamOut;
 ///
 /// Every thread of a team runs the whole body. Each method here splits its work among them and gives
 /// them all the same result, so the body reads as if one thread ran it. It must not branch on
-/// anything that differs between them, such as [`thread`](crate::thread)'s indices.
+/// anything that differs between them, such as [`thread`](crate::thread)'s indices. The closures that it is given run
+/// on one thread each, so they cannot use the team: their `Sync` bounds see to that.
 #[derive(Clone, Copy)]
 pub struct Team<'a>(Member<'a>);
 
@@ -71,7 +72,7 @@ impl<'a> Team<'a> {
         self,
         values: impl Sequence<Item = T>,
         identity: T,
-        op: impl Fn(T, T) -> T,
+        op: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let mut fold = Fold { levels: [identity; 3], batches: 0, identity, op: &op };
         self.0.traverse(values, &mut fold);
@@ -124,7 +125,7 @@ impl<'a> Team<'a> {
         self,
         values: impl Sequence<Item = T>,
         worst: T,
-        beats: impl Fn(T, T) -> bool,
+        beats: impl Fn(T, T) -> bool + Sync,
     ) -> usize {
         assert!(values.count() > 0, "an empty row has no argmax or argmin");
         let is_nan = |value: T| value.partial_cmp(&value).is_none();
@@ -159,7 +160,7 @@ impl<'a> Team<'a> {
         out: TeamOut<T, 1>,
         values: impl Sequence<Item = T>,
         identity: T,
-        op: impl Fn(T, T) -> T,
+        op: impl Fn(T, T) -> T + Sync,
     ) {
         assert!(out.len() == values.count(), "`scan` needs as many values as the output has elements");
         self.0.traverse(values, &mut Scan { member: self.0, out, carry: identity, identity, op });
@@ -171,7 +172,7 @@ impl<'a> Team<'a> {
     pub fn for_each<T: Element, const N: usize>(
         self,
         out: TeamOut<T, N>,
-        update: impl Fn([usize; N], &mut T),
+        update: impl Fn([usize; N], &mut T) + Sync,
     ) {
         let Geometry { lanes, blocks, .. } = self.0.geometry;
         let mut position = (self.0.part * lanes + self.0.lane()) as usize;

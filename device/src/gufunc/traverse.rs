@@ -3,7 +3,7 @@
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use super::exchange::Member;
+use super::exchange::{Combined, Member};
 use super::params::Geometry;
 use super::sequence::Source;
 use super::tuning::{ELEMENTS_IN_FLIGHT, VECTORS_IN_FLIGHT};
@@ -228,7 +228,13 @@ impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
         }
         let ends: [T; LOADS] = core::array::from_fn(|load| running[load][batch.width - 1]);
         let each = |a: [T; LOADS], b: [T; LOADS]| core::array::from_fn(|load| op(a[load], b[load]));
-        let threads = self.member.in_block(ends, [identity; LOADS], each);
+        let threads = if const { size_of::<T>() <= 8 } {
+            self.member.in_block(ends, [identity; LOADS], each)
+        } else {
+            // Large values go one load at a time, or they would not fit in shared memory.
+            let loads = ends.map(|end| self.member.in_block(end, identity, op));
+            Combined { before: loads.map(|load| load.before), total: loads.map(|load| load.total) }
+        };
         let piece = (1..LOADS).fold(threads.total[0], |sum, load| op(sum, threads.total[load]));
         let blocks = self.member.between_blocks(piece, identity, op);
 

@@ -159,7 +159,10 @@ impl<T: ElementType, S: Storage> ArrayBase<T, S> {
             Shape,
             "cannot split axis {axis} of size {extent} into {parts} equal parts"
         );
-        Ok((0..parts).map(|part| self.part(axis, part * (extent / parts), extent / parts)).collect())
+        let mut all = Vec::new();
+        ensure!(all.try_reserve_exact(parts).is_ok(), OutOfMemory, "the host has no room for {parts} parts");
+        all.extend((0..parts).map(|part| self.part(axis, part * (extent / parts), extent / parts)));
+        Ok(all)
     }
 
     /// The caller must keep mutable parts disjoint.
@@ -172,12 +175,18 @@ impl<T: ElementType, S: Storage> ArrayBase<T, S> {
 
 impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// The same bytes as elements of another type: NumPy's `view(dtype)`. If the sizes differ, the
-    /// last axis grows or shrinks. A type with padding cannot be reinterpreted.
+    /// last axis grows or shrinks. A type with padding cannot be reinterpreted, and a mutable view cannot
+    /// become one.
     ///
     /// # Errors
     /// If the sizes differ, and the last axis is not contiguous or not a whole number of `U`s.
     pub fn reinterpret<U: Element>(mut self) -> Result<ArrayBase<U, S>> {
-        const { assert!(!T::PADDED, "the padding of a record has no value to reinterpret") };
+        const {
+            assert!(
+                !(T::PADDED || (U::PADDED && S::WRITES_THROUGH)),
+                "the padding of a record has no value to reinterpret"
+            )
+        };
         self.raw.item = Item::of::<U>();
         self.raw.layout.reinterpret(size_of::<U>())?;
         Ok(ArrayBase::new(self.raw))

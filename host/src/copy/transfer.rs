@@ -29,8 +29,13 @@ pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<
             let mut fence = device.backend().fence()?;
             return fence.record().and_then(|()| fence.wait());
         }
-        if plain && to.layout.nbytes() <= INLINE_UPLOAD && !matches!(from.memory, Memory::Pinned(_)) {
-            return device.backend().copy(nest.origins[DEVICE], nest.origins[HOST], to.layout.nbytes());
+        let in_device_order = Nest::pair(to, from);
+        if to.layout.nbytes() <= INLINE_UPLOAD && in_device_order.is_dense(0, size) {
+            // The driver would read the caller's memory after we return, if that happened to be pinned.
+            let mut pageable = Vec::<u8>::with_capacity(to.layout.nbytes());
+            let address = pageable.as_mut_ptr().expose_provenance() as u64;
+            host::copy(&in_device_order.with_dense(0, address, size), size, padding);
+            return device.backend().copy(in_device_order.origins[0], address, to.layout.nbytes());
         }
         for_each_piece(&nest, size, |piece| {
             device.state().staging.with_chunk(device, |chunk| {
@@ -75,7 +80,7 @@ pub unsafe fn download(device: &Device, to: &RawArray, from: &RawArray) -> Resul
 }
 
 fn is_pinned_for(device: &Device, array: &RawArray) -> bool {
-    matches!(&array.memory, Memory::Pinned(buffer) if buffer.device() == device)
+    matches!(&array.memory, Memory::Pinned(buffer) if buffer.device().kind() == device.kind())
 }
 
 fn for_each_piece(

@@ -94,11 +94,16 @@ impl<I, O, B> Caller<I, O, B> {
             operands.push(first.into_raw()?);
             others.push_to(operands).map(|()| operands.push(operands[0].clone()))
         })?;
-        // One thread that is handed a value, and returns one, cannot see the two overlap.
-        let signature = self.overload.signature;
-        let scalars = signature.operands[0].role == Role::Value
-            && signature.operands[call.operands.len() - 1].role == Role::Returned;
-        if call.operands[0].device().is_some() && (signature.team || !scalars) {
+        let (signature, last) = (self.overload.signature, call.operands.len() - 1);
+        let ([input, output], [from, to]) =
+            ([0, last].map(|k| &signature.operands[k]), [0, last].map(|k| &call.operands[k]));
+        let apart = match from.device() {
+            // One thread that is handed a value, and returns one, cannot see the two overlap.
+            Some(_) => !signature.team && input.role == Role::Value && output.role == Role::Returned,
+            // A piece of a host array is uploaded before its results come back to the same place.
+            None => from.layout == to.layout && input.dims.len() == output.dims.len(),
+        };
+        if !apart {
             call.operands[0] = copy::upload(&call.device, &call.operands[0])?;
         }
         call.run(true)

@@ -30,7 +30,9 @@ impl Job<'_> {
     /// Runs the body on every row. An operand that kernels cannot use where it is gets a stand-in:
     /// whole or, if it is a large host array, a piece at a time.
     pub fn run(&self, operands: &mut [RawArray], budget: Option<usize>) -> Result<()> {
-        if self.shapes.loops.contains(&0) {
+        let mut outputs =
+            operands.iter().zip(self.overload.signature.operands).filter(|(_, core)| core.role.is_output());
+        if outputs.all(|(output, _)| output.layout.len() == 0) {
             return Ok(());
         }
         match Pipeline::new(*self, operands, budget)? {

@@ -95,7 +95,10 @@ impl Shapes {
             if let Some(output) = operands.get(k) {
                 let own = &output.layout.shape[..shapes.loop_rank(k, &output.layout)];
                 let (missing, rest) = shapes.loops.split_at(shapes.loops.len() - own.len());
-                let whole = rest == own && missing.iter().all(|&extent| extent == 1);
+                // NumPy lets a gufunc's output lack leading axes of extent 1, but not a ufunc's.
+                let whole = rest == own
+                    && (missing.is_empty()
+                        || (!signature.dims.is_empty() && missing.iter().all(|&extent| extent == 1)));
                 ensure!(
                     whole,
                     Shape,

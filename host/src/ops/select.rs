@@ -25,6 +25,11 @@ pub fn select<T: Element>(
     b: impl Input<T>,
 ) -> Result<DeviceArray<T>> {
     let (mut condition, mut choices) = (condition.into_raw()?, [a.into_raw()?, b.into_raw()?]);
+    let device = [&condition, &choices[0], &choices[1]].into_iter().find_map(RawArray::device).cloned();
+    for choice in choices.iter_mut().filter(|choice| T::PADDED && choice.device().is_none()) {
+        // Once it is words, an upload would not know where its padding is.
+        *choice = copy::stand_in(&device.clone().map_or_else(crate::Device::auto, Ok)?, choice)?;
+    }
     // A host number travels in the argument block, where it cannot be split into words.
     let literal = choices.iter().any(|choice| matches!(choice.memory, Memory::Literal(_)));
     let word = if literal { size_of::<T>() } else { widest_word(&choices) };

@@ -109,7 +109,10 @@ impl Backend for Cpu {
             unsafe { launch.run(blocks) }.inspect_err(|_| failed.store(true, Ordering::Relaxed))
         };
         if task.cooperative {
-            // Blocks that wait for each other cannot take turns on a pool.
+            // Blocks that wait for each other cannot take turns on a pool, nor compete for stacks with
+            // another such launch.
+            static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+            let _turn = ONE_AT_A_TIME.lock();
             return std::thread::scope(|scope| {
                 let threads: Vec<_> =
                     (0..blocks).map(|block| scope.spawn(move || run(block..block + 1))).collect();

@@ -14,7 +14,11 @@ pub fn apply<'a>(ptx: &'a str, bytes: &[(u16, u8)]) -> Cow<'a, str> {
     }
     let known: BTreeMap<usize, u8> = bytes.iter().map(|&(offset, byte)| (offset.into(), byte)).collect();
     let (before, kernel) = ptx.split_at(ptx.find(".entry ").unwrap_or(0));
-    let (kernel, after) = kernel.split_at(kernel.find("\n}").unwrap_or(0));
+    let (kernel, after) = kernel.split_at(
+        kernel
+            .find(".func ")
+            .map_or(kernel.len(), |next| kernel[..next].rfind('\n').map_or(0, |end| end + 1)),
+    );
     let parameter =
         format!("{}_param_0", kernel.trim_start_matches(".entry ").split('(').next().unwrap_or_default());
 
