@@ -71,7 +71,9 @@ fn main() -> Result<ExitCode> {
 
 fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Vec<Measurement>> {
     let (op, dtype) = (workload.op.as_str(), workload.dtype.as_str());
-    if plain && !compute::GUFUNCS.contains(&op) {
+    // One thread takes many seconds over such a row, and `peers.py` spares Numba too.
+    let too_long = op == "row_sum" && workload.shape.last() > Some(&(1 << 22));
+    if plain && (too_long || !compute::GUFUNCS.contains(&op)) {
         return Ok(Vec::new());
     }
     let measurement = match dtype {

@@ -188,10 +188,8 @@ fn padding_is_zeroed_on_upload(device: &Device) -> Outcome {
             .for_each(|record| (record.flag, record.weight, record.half) = (Bool::TRUE, 2.0, f16::ONE));
         let back = device.to_device(&host)?.to_vec()?;
         // SAFETY: a download copies every byte, and the elements have not been moved since.
-        assert_eq!(
-            unsafe { std::slice::from_raw_parts(back.as_ptr().cast::<u8>(), 24 * len) },
-            expected.repeat(len)
-        );
+        let bytes = unsafe { std::slice::from_raw_parts(back.as_ptr().cast::<u8>(), 24 * len) };
+        assert_eq!(bytes, expected.repeat(len));
     }
     Ok(())
 }

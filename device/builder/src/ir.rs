@@ -57,8 +57,9 @@ fn defined_name(line: &str) -> Option<&str> {
 /// A kernel that passes its parameter block to the entry point defined by `line`. The entry point
 /// takes a reference, whose attributes give the block's size and alignment.
 fn kernel(name: &str, line: &str) -> String {
-    // Left to itself, `ptxas` saves registers by recomputing what a small body compares.
-    let registers = if variant(name) == "small" { "\"nvvm.maxnreg\"=\"255\"" } else { "" };
+    // Left to itself, `ptxas` saves registers at the cost of what these variants unroll for.
+    let registers =
+        if matches!(variant(name), "small" | "streamed") { "\"nvvm.maxnreg\"=\"128\"" } else { "" };
     let (size, align) = (number_after(line, "dereferenceable("), number_after(line, " align "));
     format!(
         "define ptx_kernel void @{KERNEL_PREFIX}{name}(ptr byval([{size} x i8]) align {align} \"nvvm.grid_constant\" %block, \

@@ -22,9 +22,10 @@ fn unpacking_move(line: &str) -> Option<String> {
     let (width, rest) = rest.split_once(char::is_whitespace)?;
     let (halves, rest) = rest.trim_start().strip_prefix('{')?.split_once("},")?;
     let ((low, high), (source, after)) = (halves.split_once(',')?, rest.split_once(';')?);
+    let [low, high, source] = [low, high, source].map(str::trim);
     let half = width.parse::<usize>().ok().filter(|&width| width <= 64 && !high.contains([',', '_']))? / 2;
-    let low = if low == "_" { String::new() } else { format!("cvt.u{half}.u{width} {low},{source}; ") };
-    let high = format!("shr.u{width} %upper,{source}, {half}; cvt.u{half}.u{width}{high}, %upper;");
+    let low = if low == "_" { String::new() } else { format!("cvt.u{half}.u{width} {low}, {source}; ") };
+    let high = format!("shr.u{width} %upper, {source}, {half}; cvt.u{half}.u{width} {high}, %upper;");
     Some(format!("{before}{{ .reg .b{width} %upper; {low}{high} }}{after}"))
 }
 
@@ -63,6 +64,10 @@ mod tests {
         assert_eq!(
             super::repair("mov.b64 \t{_, %r1}, %rd2;"),
             "{ .reg .b64 %upper; shr.u64 %upper, %rd2, 32; cvt.u32.u64 %r1, %upper; }\n"
+        );
+        assert_eq!(
+            super::repair("mov.b64  {lo,hi}, %rd2;"),
+            "{ .reg .b64 %upper; cvt.u32.u64 lo, %rd2; shr.u64 %upper, %rd2, 32; cvt.u32.u64 hi, %upper; }\n"
         );
     }
 
