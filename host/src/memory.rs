@@ -15,8 +15,8 @@ use crate::error::{ErrorKind, Result, error};
 /// they read a whole vector of which an array holds only part.
 pub const ALIGNMENT: usize = 256;
 
-/// Blocks up to this size are kept in our own lists, which are ten times as quick as the driver's
-/// pool. For a larger array, the difference is small beside the time that it takes to fill it.
+/// Blocks up to this size are kept in our own lists, which are several times as quick as the
+/// driver's pool. For a larger array, the difference is small beside the time that it takes to fill it.
 const MAX_LISTED_BLOCK: usize = 64 << 20;
 
 /// The most that those lists hold.

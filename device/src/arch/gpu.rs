@@ -132,7 +132,6 @@ fn ndcuda_bounds_check(index: usize, len: usize, location: &Location) -> ! {
 
 /// Only a literal message is kept: `core::fmt` would cost every kernel registers and load time.
 #[panic_handler]
-#[inline(always)]
 fn panic(info: &PanicInfo) -> ! {
     let message = info.message().as_str().unwrap_or("explicit panic");
     report(info.location().unwrap_or(Location::caller()), message.as_ptr(), 0, message.len());

@@ -57,6 +57,29 @@ pub unsafe fn copy(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) 
     }
 }
 
+/// Copies bytes to an address that is aligned to 16, leaving them in memory rather than in this
+/// core's cache, from which a device is slower to fetch them.
+///
+/// # Safety
+/// As for [`copy`].
+pub unsafe fn copy_uncached(to: u64, from: u64, size: usize) {
+    let streamed = if cfg!(target_arch = "x86_64") { size & !15 } else { 0 };
+    // SAFETY: passed on to the caller. The fence orders the stores before whatever follows.
+    unsafe {
+        #[cfg(target_arch = "x86_64")]
+        {
+            use std::arch::x86_64::{_mm_loadu_si128, _mm_sfence, _mm_stream_si128};
+            for at in (0..streamed as u64).step_by(16) {
+                _mm_stream_si128(global(to + at), _mm_loadu_si128(global(from + at)));
+            }
+            _mm_sfence();
+        }
+        global::<u8>(to)
+            .add(streamed)
+            .copy_from_nonoverlapping(global::<u8>(from).add(streamed), size - streamed);
+    }
+}
+
 /// Visits the positions of at most two axes.
 #[inline(always)]
 fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {

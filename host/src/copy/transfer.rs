@@ -8,7 +8,9 @@ use super::{crew, device, host};
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
-use crate::plan::tuning::{BYTES_PER_THREAD, CHUNK, INLINE_UPLOAD, MIN_CHUNK, TRANSFER_THREADS};
+use crate::plan::tuning::{
+    BYTES_PER_THREAD, CHUNK, INLINE_UPLOAD, LONG_TRANSFER, MIN_CHUNK, TRANSFER_THREADS,
+};
 use crate::raw::{Memory, RawArray};
 
 /// The operands of the nests here.
@@ -20,11 +22,12 @@ const DEVICE: usize = 1;
 pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
     let (size, padding) = (to.layout.item_size, to.item.zero_padding);
     let nest = Nest::pair(from, to);
-    let plain = padding.is_none() && nest.is_dense(HOST, size) && nest.is_dense(DEVICE, size);
+    let one_run = padding.is_none() && nest.is_dense(HOST, size);
+    let uncached = one_run && to.layout.nbytes() < LONG_TRANSFER;
     // SAFETY: each piece lies inside both arrays and fits a chunk. A chunk is not reused before its
     // fence, and the host array is not used after we return.
     unsafe {
-        if plain && is_pinned_for(device, from) {
+        if one_run && is_pinned_for(device, from) {
             device::copy(device, &nest.swapped(), size)?;
             let mut fence = device.backend().fence()?;
             return fence.record().and_then(|()| fence.wait());
@@ -39,7 +42,11 @@ pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<
         }
         for_each_piece(&nest, size, |piece| {
             device.state().staging.with_chunk(device, |chunk| {
-                host::copy(&piece.with_dense(DEVICE, chunk.address, size).swapped(), size, padding);
+                if uncached {
+                    host::copy_uncached(chunk.address, piece.origins[HOST], piece.len() * size);
+                } else {
+                    host::copy(&piece.with_dense(DEVICE, chunk.address, size).swapped(), size, padding);
+                }
                 device::copy(device, &piece.with_dense(HOST, chunk.address, size).swapped(), size)?;
                 chunk.fence.record()
             })
@@ -92,9 +99,10 @@ fn for_each_piece(
     if size <= MIN_CHUNK {
         return work(nest.clone());
     }
-    let wanted = (size >> 20).clamp(1, 4).max(size / BYTES_PER_THREAD);
-    let threads = wanted.min(TRANSFER_THREADS).min(rayon::current_num_threads());
-    let piece_size = (size / threads).clamp(MIN_CHUNK, CHUNK);
+    let halved = usize::from(size < LONG_TRANSFER);
+    let threads =
+        size.div_ceil(BYTES_PER_THREAD).min(TRANSFER_THREADS >> halved).min(rayon::current_num_threads());
+    let piece_size = (size / threads).clamp(MIN_CHUNK, CHUNK >> halved);
     let pieces = nest.pieces((piece_size / item_size).max(1), usize::MAX);
     crew::run(threads, pieces.count, &|number| work(pieces.get(number)))
 }

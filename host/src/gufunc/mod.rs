@@ -90,7 +90,7 @@ pub trait Call<I, O, B>: FnOnce(Describe<'static>) -> Gufunc<I, O, B> + Sized {
         caller(self).axes(axes)
     }
 
-    /// Limits the device memory through which host operands pass. By default it is 96 MiB, or as
+    /// Limits the device memory through which host operands pass. By default it is 384 MiB, or as
     /// much as three rows need.
     fn memory_budget(self, bytes: usize) -> Caller<I, O, B> {
         caller(self).memory_budget(bytes)

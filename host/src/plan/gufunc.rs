@@ -235,7 +235,11 @@ impl Planner<'_> {
                 .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
         let most = ((STAGED_BYTES >> usize::from(small)) / pitch.max(1)).clamp(1, fair_share);
         let threads = STAGED_THREADS;
-        let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
+        let rows = match most {
+            _ if most >= threads => most / threads * threads,
+            _ if most >= 32 || self.signature.team => 1 << most.ilog2(),
+            _ => most,
+        };
         if self.signature.team {
             self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
         }
@@ -248,7 +252,7 @@ impl Planner<'_> {
             shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
         }
         self.params.tile_rows = rows as u32;
-        let threads = if small { threads.min(2 * rows).max(32) } else { threads };
+        let threads = if small { threads.min(2 * rows).next_multiple_of(32) } else { threads };
         GufuncPlan {
             shared,
             ..Self::launch(

@@ -7,7 +7,10 @@ use std::rc::Rc;
 use ndcuda_device::divisor::Divisor;
 use ndcuda_kernels::tiled::{IN_FLIGHT, MAX_TERMS, Numbering, Rows, Term, Tile, spare};
 
-use super::tuning::{ALIGNED_BYTE_TILE, BAND, MAX_GAP, MAX_THREADS, SHORT_AXIS, TILE_BYTES, WHOLE_ROW};
+use super::tuning::{
+    BAND, LARGE_TILE_BYTES, LONG_ROW, MAX_GAP, MAX_THREADS, SHORT_AXIS, SPECIALISE_COPY_FROM, TILE_BYTES,
+    WHOLE_ROW,
+};
 use super::{Axis, Nest};
 
 const SECTOR: usize = 32;
@@ -79,15 +82,13 @@ impl<'a> Planner<'a> {
 
     /// Doubles each side's rows in turn while the tile fits, then picks its layout in shared memory.
     fn best(&self, max_shared: usize) -> Option<Tiling> {
-        let aligned = |axis: &Axis<2>| {
-            axis.strides.iter().all(|stride| stride.abs() <= 1 || stride % SECTOR as i64 == 0)
-        };
-        let bytes = self.word == 1 && self.nest.origins == [0, 0] && self.nest.axes.iter().all(aligned);
-        // Skewing adds up to an eighth.
-        let budget = if bytes { ALIGNED_BYTE_TILE } else { TILE_BYTES }.min(max_shared * 3 / 4);
+        let large = self.nest.len() * self.word >= SPECIALISE_COPY_FROM;
         let (mut lengths, mut best) = ([SECTOR; 2], None);
         for side in [0, 1].into_iter().cycle().take(20) {
             let extents = self.extents(lengths);
+            let short = lengths.iter().all(|&length| length <= LONG_ROW);
+            // Skewing adds up to an eighth.
+            let budget = if large && short { LARGE_TILE_BYTES } else { TILE_BYTES }.min(max_shared * 3 / 4);
             match self.tiling(&extents, 0, 31) {
                 Some(tiling)
                     if tiling.shared <= budget && extents.iter().product::<usize>() * self.word <= budget =>

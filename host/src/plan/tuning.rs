@@ -9,8 +9,10 @@ pub const MAX_GAP: usize = 64;
 /// A tile's rows stop growing when it would take more shared memory than this.
 pub const TILE_BYTES: usize = 38_000;
 
-/// The same for aligned bytes, whose rows would otherwise be too short for full speed.
-pub const ALIGNED_BYTE_TILE: usize = 76_000;
+/// The same in a large job, while the rows are no longer than `LONG_ROW`. It lifts an odd-sized
+/// transpose of bytes from 86% of a copy to 88%.
+pub const LARGE_TILE_BYTES: usize = 100_000;
+pub const LONG_ROW: usize = 1024;
 
 /// From this size on, a tiled copy's kernel is compiled for its shape of tile. That takes about 30 ms
 /// once, and makes copies of single bytes up to a quarter faster.
@@ -26,7 +28,7 @@ pub const MAX_THREADS: usize = 512;
 pub const BAND: usize = 256;
 
 /// Tiles are walked along the destination's rows, unless the source's are only this many tiles long.
-pub const SHORT_AXIS: usize = 8;
+pub const SHORT_AXIS: usize = 32;
 
 /// Threads in a block of the staged variant.
 pub const STAGED_THREADS: usize = 128;
@@ -56,9 +58,12 @@ pub const CHUNK: usize = 2 << 20;
 /// The least that is worth waking a thread for.
 pub const MIN_CHUNK: usize = 256 << 10;
 
-/// A transfer gets its first four threads with each mebibyte, and then one for each so many bytes.
-/// Uploading 16 MiB was fastest on four.
-pub const BYTES_PER_THREAD: usize = 4 << 20;
+/// A transfer gets a thread for each so many bytes.
+pub const BYTES_PER_THREAD: usize = 1 << 20;
+
+/// A transfer below this size gets half the threads, half-size pieces, and stores that bypass the
+/// cache. That lifts an upload of 16 MiB from 25 GB/s to 38, but would slow one of 1 GiB from 48 to 42.
+pub const LONG_TRANSFER: usize = 128 << 20;
 
 /// The most threads that one transfer uses.
 pub const TRANSFER_THREADS: usize = 16;
@@ -70,4 +75,4 @@ pub const INLINE_UPLOAD: usize = 64 << 10;
 pub const LANES: usize = 3;
 
 /// The device memory that such a call uses, unless it is given a budget.
-pub const HOST_CALL_BUDGET: usize = LANES * (32 << 20);
+pub const HOST_CALL_BUDGET: usize = LANES * (128 << 20);
