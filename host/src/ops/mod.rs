@@ -2,7 +2,7 @@
 //!
 //! Each takes device arrays, host arrays or numbers of one element type, broadcasts them, and
 //! returns a new array on their device. It fails if they do not broadcast, or are on two devices.
-//! Reductions, `take` and masks are methods of [`ArrayBase`](crate::ArrayBase).
+//! Reductions, `take` and masks are methods of [`ArrayBase`].
 
 mod arithmetic;
 mod reduce;

@@ -235,11 +235,7 @@ impl Planner<'_> {
                 .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
         let most = ((STAGED_BYTES >> usize::from(small)) / pitch.max(1)).clamp(1, fair_share);
         let threads = STAGED_THREADS;
-        let rows = match most {
-            _ if most >= threads => most / threads * threads,
-            _ if most >= 32 || self.signature.team => 1 << most.ilog2(),
-            _ => most,
-        };
+        let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
         if self.signature.team {
             self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
         }

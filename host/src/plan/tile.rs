@@ -8,8 +8,7 @@ use ndcuda_device::divisor::Divisor;
 use ndcuda_kernels::tiled::{IN_FLIGHT, MAX_TERMS, Numbering, Rows, Term, Tile, spare};
 
 use super::tuning::{
-    BAND, LARGE_TILE_BYTES, LONG_ROW, MAX_GAP, MAX_THREADS, SHORT_AXIS, SPECIALISE_COPY_FROM, TILE_BYTES,
-    WHOLE_ROW,
+    BAND, BYTE_TILE_BYTES, MAX_GAP, MAX_THREADS, SHORT_AXIS, SPECIALISE_COPY_FROM, TILE_BYTES, WHOLE_ROW,
 };
 use super::{Axis, Nest};
 
@@ -82,13 +81,13 @@ impl<'a> Planner<'a> {
 
     /// Doubles each side's rows in turn while the tile fits, then picks its layout in shared memory.
     fn best(&self, max_shared: usize) -> Option<Tiling> {
-        let large = self.nest.len() * self.word >= SPECIALISE_COPY_FROM;
+        let long_axes = self.nest.axes.len() == 2 && self.nest.axes.iter().all(|axis| axis.extent >= 4096);
+        let bytes = self.word == 1 && long_axes && self.nest.len() >= SPECIALISE_COPY_FROM;
+        // Skewing adds up to an eighth.
+        let budget = if bytes { BYTE_TILE_BYTES } else { TILE_BYTES }.min(max_shared * 3 / 4);
         let (mut lengths, mut best) = ([SECTOR; 2], None);
         for side in [0, 1].into_iter().cycle().take(20) {
             let extents = self.extents(lengths);
-            let short = lengths.iter().all(|&length| length <= LONG_ROW);
-            // Skewing adds up to an eighth.
-            let budget = if large && short { LARGE_TILE_BYTES } else { TILE_BYTES }.min(max_shared * 3 / 4);
             match self.tiling(&extents, 0, 31) {
                 Some(tiling)
                     if tiling.shared <= budget && extents.iter().product::<usize>() * self.word <= budget =>

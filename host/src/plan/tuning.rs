@@ -9,10 +9,9 @@ pub const MAX_GAP: usize = 64;
 /// A tile's rows stop growing when it would take more shared memory than this.
 pub const TILE_BYTES: usize = 38_000;
 
-/// The same in a large job, while the rows are no longer than `LONG_ROW`. It lifts an odd-sized
-/// transpose of bytes from 86% of a copy to 88%.
-pub const LARGE_TILE_BYTES: usize = 100_000;
-pub const LONG_ROW: usize = 1024;
+/// The same for a large matrix of single bytes, whose rows would otherwise be short. It lifts one with
+/// round sides from 93% of a copy to 96%, but slows most other shapes.
+pub const BYTE_TILE_BYTES: usize = 100_000;
 
 /// From this size on, a tiled copy's kernel is compiled for its shape of tile. That takes about 30 ms
 /// once, and makes copies of single bytes up to a quarter faster.
