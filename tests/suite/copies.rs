@@ -11,7 +11,7 @@ use crate::model::{assert_same, offsets, random_shape, sized};
 
 cases!(
     random_1_byte, random_2_byte, random_3_byte, random_4_byte, random_8_byte, random_16_byte, random_28_byte,
-    random_33_byte, random_600_byte, thin_axes, many_short_axes, many_tiles;
+    random_33_byte, random_600_byte, thin_axes, many_short_axes, many_tiles, rows_of_several_axes;
     gpu_only: more_than_2_to_the_32_elements
 );
 
@@ -168,6 +168,19 @@ fn many_short_axes(device: &Device) -> Outcome {
 fn many_tiles(device: &Device) -> Outcome {
     transposed::<16>(device, &[601, 613])?;
     transposed::<4>(device, &[1301, 1307])
+}
+
+/// The destination's rows run on from one odd axis into the next, far apart in the source.
+fn rows_of_several_axes(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(7);
+    for short in [5, 9, 25, 103, 211] {
+        let shape = [sized(device, 67, 251), 3, sized(device, 500, 4000) / short, short];
+        let (to, from) = (Embedding::dense(&shape, 0..4), Embedding::dense(&shape, [2, 1, 3, 0]));
+        check::<1>(device, &mut random, &to, &from)?;
+        check::<4>(device, &mut random, &to, &from)?;
+        check::<12>(device, &mut random, &to, &from)?;
+    }
+    Ok(())
 }
 
 /// Also more than 65,535 tiles along an axis, and a view that spans more than 4 GiB.

@@ -53,10 +53,14 @@ impl Plan {
             .into_iter()
             .flat_map(|first| (0..MAX_TERMS).map(move |term| first + term * size_of::<Term>()));
         let rank = offset_of!(Plan, grid.axes.rank);
-        [0..rows[0], offset_of!(Plan, tile.span)..offset_of!(Plan, tile.skew) + 4, rank..rank + 4]
-            .into_iter()
-            .chain(rows.map(|rows| rows..rows + offset_of!(Rows, vectors) + size_of::<Divisor>()))
-            .chain(terms.map(|term| term..term + offset_of!(Term, global)))
+        [
+            0..offset_of!(Plan, tile.most_rows) + 4,
+            offset_of!(Plan, tile.span)..offset_of!(Plan, tile.skew) + 4,
+            rank..rank + 4,
+        ]
+        .into_iter()
+        .chain(rows.map(|rows| rows..rows + offset_of!(Rows, vectors) + size_of::<Divisor>()))
+        .chain(terms.map(|term| term..term + offset_of!(Term, global)))
     }
 }
 
@@ -69,6 +73,8 @@ pub struct Tile {
     pub cuts: [u32; 2],
     /// Indices beyond its extent that a tile loads along each cut axis, for [`Tile::sector_mask`].
     pub halo: [u32; 2],
+    /// The most source rows that a block loads, which may stop partway through the halo.
+    pub most_rows: u32,
     /// The source rows.
     pub source: Rows,
     /// The destination rows.
@@ -237,7 +243,8 @@ impl<const WORD: usize> Block<'_, WORD> {
         let (tile, rows) = (self.tile, &self.tile.source);
         let reach = (self.extents[0] - 1) as i32 * tile.span_step;
         let (low, high) = (tile.span[0] + reach.min(0), tile.span[1] + reach.max(0));
-        let items = (rows.count[0] + rows.count[1] * self.extents[1]) * rows.vectors.get();
+        let items =
+            (rows.count[0] + rows.count[1] * self.extents[1]).min(tile.most_rows) * rows.vectors.get();
 
         let (mut first, threads) = (thread::thread_idx_x(), thread::block_dim_x());
         while first < items {

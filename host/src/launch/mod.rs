@@ -12,8 +12,8 @@ use crate::backend::Task;
 use crate::device::Device;
 use crate::error::{Error, Result, ensure};
 
-/// The most bytes that a launch's arguments can take.
-const MAX_ARGUMENTS: usize = 4096;
+/// The most bytes that a launch's arguments can take: the driver's 4096, less our own parameter.
+const MAX_ARGUMENTS: usize = 4080;
 
 /// A tuple of parameters that accepts the tuple of host values `A`.
 ///

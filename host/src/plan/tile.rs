@@ -85,20 +85,20 @@ impl<'a> Planner<'a> {
         let bytes = self.word == 1 && long_axes && self.nest.len() >= SPECIALISE_COPY_FROM;
         // Skewing adds up to an eighth.
         let budget = if bytes { BYTE_TILE_BYTES } else { TILE_BYTES }.min(max_shared * 3 / 4);
-        let (mut lengths, mut best) = ([SECTOR; 2], None);
-        for side in [0, 1].into_iter().cycle().take(20) {
-            let extents = self.extents(lengths);
-            match self.tiling(&extents, 0, 31) {
-                Some(tiling)
-                    if tiling.shared <= budget && extents.iter().product::<usize>() * self.word <= budget =>
-                {
-                    best = Some(extents)
+        let grow = |whole_row: usize| {
+            let (mut lengths, mut best) = ([SECTOR; 2], None);
+            for side in [1, 0].into_iter().cycle().take(20) {
+                let extents = self.extents(lengths, whole_row);
+                let size = extents.iter().product::<usize>() * self.word;
+                match self.tiling(&extents, 0, 31) {
+                    Some(tiling) if tiling.shared.max(size) <= budget => best = Some(extents),
+                    _ => break,
                 }
-                _ => break,
+                lengths[side] *= 2;
             }
-            lengths[side] *= 2;
-        }
-        let extents = best?;
+            best
+        };
+        let extents = grow(WHOLE_ROW).or_else(|| grow(0))?;
         let layouts =
             [0, 16].into_iter().flat_map(|padding| [31, 13, 12, 11, 10, 9, 8, 7].map(|skew| (padding, skew)));
         layouts
@@ -107,7 +107,7 @@ impl<'a> Planner<'a> {
     }
 
     /// The extents of a tile whose rows are about `lengths` bytes on the two sides.
-    fn extents(&self, lengths: [usize; 2]) -> Vec<usize> {
+    fn extents(&self, lengths: [usize; 2], whole_row: usize) -> Vec<usize> {
         let mut extents = vec![1; self.nest.axes.len()];
         for side in [1, 0] {
             for &axis in &self.chains[side] {
@@ -121,7 +121,7 @@ impl<'a> Planner<'a> {
                 } else {
                     1
                 });
-                extents[axis] = if extent <= wanted * 3 / 2 || (side == 0 && extent * step <= WHOLE_ROW) {
+                extents[axis] = if extent <= wanted * 3 / 2 || (side == 0 && extent * step <= whole_row) {
                     extent
                 } else {
                     piece.min(extent)
@@ -138,7 +138,7 @@ impl<'a> Planner<'a> {
     fn row_axes(&self, side: usize, extents: &[usize]) -> &[usize] {
         let chain = &self.chains[side];
         let cut = chain.iter().position(|&axis| extents[axis] < self.nest.axes[axis].extent);
-        &chain[..cut.map_or(chain.len(), |cut| cut + usize::from(extents[chain[cut]] > 1))]
+        &chain[..cut.map_or(chain.len(), |cut| cut + usize::from(side == 0 || extents[chain[cut]] > 1))]
     }
 
     fn tiling(&self, extents: &[usize], padding: i64, skew: u32) -> Option<Tiling> {
@@ -162,7 +162,19 @@ impl<'a> Planner<'a> {
         let row_step = self.stride(0, b) as usize;
         let (row_size, ragged) = (extents[b] * row_step, misalignment(0, destination_row));
         let halo = (SECTOR - word).div_ceil(row_step);
-        let shifted = ragged != 0 && is_cut(b) && halo * 3 <= extents[b];
+        // If each source row is one step of the destination row, the halo needs only the first few.
+        let across: Vec<_> = (0..axes.len())
+            .filter(|axis| (extents[*axis] > 1 || *axis == b) && !source_row.contains(axis))
+            .collect();
+        let in_step = across.len() > 1
+            && destination_row.ends_with(&across)
+            && across.iter().all(|&axis| self.stride(1, axis) != 0);
+        let halo_rows = in_step.then(|| (SECTOR - word).div_ceil(self.stride(0, across[0]) as usize));
+        let halo_rows = halo_rows.filter(|&rows| rows <= extents[across[0]]);
+        let shifted = ragged != 0
+            && is_cut(b)
+            && (halo * 3 <= extents[b] || (halo_rows.is_some() && row_size >= 3 * SECTOR));
+        let halo_rows = halo_rows.filter(|_| shifted);
         let mut loaded = extents.to_vec();
         loaded[b] += if shifted { halo } else { 0 };
 
@@ -182,13 +194,19 @@ impl<'a> Planner<'a> {
             others.sort_by_key(|&axis| (Some(axis) == last, self.stride(1, axis).abs()));
             others
         };
-        let mut source_rows = others(source_row, Some(b));
+        let mut source_rows = if halo_rows.is_some() { across } else { others(source_row, Some(b)) };
         source_rows.retain(|&axis| self.stride(1, axis) != 0);
         let mut pitches: Vec<_> = (0..axes.len()).map(|axis| self.stride(1, axis)).collect();
         let mut size = high - low + slack + padding;
         for &axis in &source_rows {
             pitches[axis] = size + (self.stride(1, axis) - size).rem_euclid(16);
             size = pitches[axis] * loaded[axis] as i64;
+        }
+
+        let mut most_rows = source_rows.iter().map(|&axis| loaded[axis]).product::<usize>();
+        if let Some(rows) = halo_rows {
+            most_rows = most_rows / loaded[b] * extents[b] + rows;
+            size = pitches[b] * extents[b] as i64 + pitches[source_rows[0]] * rows as i64;
         }
 
         let rows = |side: usize, axes: &[usize], cut: Option<usize>, bytes: usize| {
@@ -206,6 +224,7 @@ impl<'a> Planner<'a> {
         let tile = Tile {
             cuts,
             halo: [along(a, &loaded) - cuts[0], along(Some(b), &loaded) - cuts[1]],
+            most_rows: most_rows as u32,
             source: rows(1, &source_rows, Some(b), (high - low + slack) as usize)?,
             destination: rows(0, &others(destination_row, a), a, piece)?,
             words: numbering(destination_row.iter().map(|&axis| (loaded[axis], pitches[axis], 0)))?,
@@ -221,8 +240,7 @@ impl<'a> Planner<'a> {
         let shared = tile.skewed((size + 3 * slack) as i32, word) as usize;
         let extents_along_cuts = [a, Some(b)].map(|axis| axis.map_or(1, |axis| axes[axis].extent as u64));
         // A block should have its whole tile in flight at once.
-        let vectors = source_rows.iter().map(|&axis| loaded[axis]).product::<usize>()
-            * tile.source.vectors.get() as usize;
+        let vectors = most_rows * tile.source.vectors.get() as usize;
         let threads = vectors.div_ceil(IN_FLIGHT).next_multiple_of(32).clamp(128, MAX_THREADS) as u32;
         Some(Tiling { threads, tile, extents: extents_along_cuts, tiles: self.tiles(extents, a, b), shared })
     }

@@ -18,10 +18,10 @@ pub const BYTE_TILE_BYTES: usize = 100_000;
 pub const SPECIALISE_COPY_FROM: usize = 64 << 20;
 
 /// A destination row up to this long is never cut, because each piece would have two ragged ends.
-pub const WHOLE_ROW: usize = 400;
+pub const WHOLE_ROW: usize = 700;
 
 /// The most threads that move a tile.
-pub const MAX_THREADS: usize = 512;
+pub const MAX_THREADS: usize = 768;
 
 /// A long walk turns back after this many tiles, while the source's shared sectors are still cached.
 pub const BAND: usize = 256;

@@ -162,4 +162,4 @@ pub fn thirty_two(
 }
 
 #[kernel]
-pub fn oversized(_table: [u64; 600]) {}
+pub fn oversized(_table: [u64; 520]) {}
