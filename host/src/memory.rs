@@ -48,10 +48,12 @@ impl Buffer {
         Ok(Arc::new(Self { device: device.clone(), address, size, pinned: true }))
     }
 
+    #[inline]
     pub fn device(&self) -> &Device {
         &self.device
     }
 
+    #[inline]
     pub fn address(&self) -> u64 {
         self.address
     }

@@ -75,6 +75,7 @@ impl RawArray {
     }
 
     /// The address of the first element.
+    #[inline]
     pub(crate) fn address(&self) -> u64 {
         let base = match &self.memory {
             Memory::Device(buffer) | Memory::Pinned(buffer) => buffer.address(),
@@ -85,11 +86,13 @@ impl RawArray {
     }
 
     /// The device whose memory holds the array, if any does.
+    #[inline]
     pub(crate) fn device(&self) -> Option<&Device> {
         if let Memory::Device(buffer) = &self.memory { Some(buffer.device()) } else { None }
     }
 
     /// Refuses an array that lives on another device.
+    #[inline]
     pub(crate) fn check_device(&self, device: &Device) -> Result<()> {
         if let Some(own) = self.device() {
             ensure!(
@@ -102,11 +105,13 @@ impl RawArray {
     }
 
     /// Whether a kernel can use the array where it is: on the device, with every element aligned.
+    #[inline]
     pub(crate) fn is_usable(&self) -> bool {
         self.device().is_some() && self.address_bits() & (self.item.align as u64 - 1) == 0
     }
 
     /// A number that is a multiple of just those powers of two that every element's address is.
+    #[inline]
     pub(crate) fn address_bits(&self) -> u64 {
         self.layout
             .axes()

@@ -1,6 +1,8 @@
 //! Passes arrays to a kernel. One that the kernel cannot use where it is, because it is on the host
 //! or misaligned, gets a stand-in on the device.
 
+use std::sync::Arc;
+
 use ndcuda_device::arg::{Pack, Packer, RawView};
 use ndcuda_device::kernel::{Element, View, ViewMut};
 use smallvec::SmallVec;
@@ -9,6 +11,7 @@ use crate::copy;
 use crate::device::Device;
 use crate::error::{Error, Result, Tuple, ensure};
 use crate::layout::Order;
+use crate::memory::Buffer;
 use crate::operand::{ArrayLike, ArrayLikeMut};
 use crate::raw::{Memory, RawArray};
 
@@ -16,7 +19,7 @@ use crate::raw::{Memory, RawArray};
 pub struct Binder {
     device: Device,
     /// Keeps every array's memory, stand-ins' included, from being reused before the launch is queued.
-    held: SmallVec<[Memory; 16]>,
+    held: SmallVec<[Arc<Buffer>; 32]>,
     /// Each written array that has a stand-in, and that stand-in.
     write_backs: Vec<(RawArray, RawArray)>,
 }
@@ -44,6 +47,11 @@ impl Binder {
         if array.is_usable() && (!flat || array.layout.is_contiguous(Order::C)) {
             return Ok(array);
         }
+        self.stand_in(array, written, flat)
+    }
+
+    #[cold]
+    fn stand_in(&mut self, array: RawArray, written: bool, flat: bool) -> Result<RawArray> {
         let stand_in = if flat {
             copy::contiguous(&self.device, &array, Order::C)
         } else {
@@ -84,7 +92,9 @@ impl Binder {
     #[inline]
     fn hold(&mut self, array: RawArray) -> u64 {
         let address = array.address();
-        self.held.push(array.memory);
+        if let Memory::Device(buffer) = array.memory {
+            self.held.push(buffer);
+        }
         address
     }
 

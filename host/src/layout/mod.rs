@@ -32,7 +32,7 @@ pub enum Order {
 /// Invariants:
 /// 1. There are at most [`MAX_NDIM`] axes.
 /// 2. The item size times the non-zero extents fits an `isize`, and so does every element's offset.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
     pub shape: PerAxis<usize>,
     /// In bytes.
@@ -40,6 +40,14 @@ pub struct Layout {
     /// The first element's distance in bytes from the start of the memory.
     pub offset: isize,
     pub item_size: usize,
+}
+
+/// Every argument of a launch is cloned, and `SmallVec`'s own `clone` goes element by element.
+impl Clone for Layout {
+    #[inline]
+    fn clone(&self) -> Self {
+        Self { shape: PerAxis::from_slice(&self.shape), strides: PerAxis::from_slice(&self.strides), ..*self }
+    }
 }
 
 impl Layout {
@@ -83,6 +91,7 @@ impl Layout {
     }
 
     /// Each axis's extent and stride.
+    #[inline]
     pub fn axes(&self) -> impl DoubleEndedIterator<Item = (usize, isize)> + Clone {
         self.shape.iter().copied().zip(self.strides.iter().copied())
     }
