@@ -24,6 +24,13 @@ pub trait Input<T>: sealed::Sealed<T> {
 
     #[doc(hidden)]
     fn into_raw(self) -> Result<RawArray>;
+
+    /// A device array that outlives this value, and so can be used without a copy of its handle.
+    #[doc(hidden)]
+    #[inline]
+    fn lent(&self) -> Option<&RawArray> {
+        None
+    }
 }
 
 /// An array of `T`s to read: a device array or view, or a reference to one of those, to a slice,
@@ -110,7 +117,7 @@ pub(crate) fn host<T: Element>(first: *const T, shape: &[usize], strides: &[isiz
 }
 
 macro_rules! arrays {
-    ($($access:ident $place:ident [$($generics:tt)*] $type:ty = |$this:ident| $raw:expr;)*) => {$(
+    ($($access:ident $place:ident [$($generics:tt)*] $type:ty = |$this:ident| $raw:expr $(, lending $lent:expr)?;)*) => {$(
         impl<$($generics)*> sealed::Sealed<T> for $type {}
         impl<$($generics)*> ArrayLike<T> for $type {}
         arrays!(@$access [$($generics)*] $type);
@@ -124,6 +131,12 @@ macro_rules! arrays {
                 let mut $this = self;
                 $raw
             }
+
+            $(#[inline]
+            fn lent(&self) -> Option<&RawArray> {
+                let $this = self;
+                Some($lent)
+            })?
         }
     )*};
     (@read [$($generics:tt)*] $type:ty) => {};
@@ -134,8 +147,10 @@ macro_rules! arrays {
 }
 arrays! {
     read Resident [T: Element, S: Storage] ArrayBase<T, S> = |array| Ok(array.raw);
-    read Resident [T: Element, S: Storage] &ArrayBase<T, S> = |array| Ok(array.raw.clone());
-    write Resident [T: Element, S: StorageMut] &mut ArrayBase<T, S> = |array| Ok(array.raw.clone());
+    read Resident [T: Element, S: Storage] &ArrayBase<T, S> =
+        |array| Ok(array.raw.clone()), lending &array.raw;
+    write Resident [T: Element, S: StorageMut] &mut ArrayBase<T, S> =
+        |array| Ok(array.raw.clone()), lending &array.raw;
 
     read Host [T: Element<Item = T>] &T = |one| host(one, &[], &[]);
     write Host [T: Element<Item = T>] &mut T = |one| host(std::ptr::from_mut(one), &[], &[]);

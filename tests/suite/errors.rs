@@ -109,7 +109,7 @@ fn bad_launches(device: &Device) -> Outcome {
 
     let (mut out, matrix) = ([5.0; 2], device.zeros([1, 2])?);
     expect! { Shape;
-        add.launch(device, [1, 2], ((&mut out, &[1.0; 2], &matrix),)) => "cannot launch `add`: array 3 has shape (1, 2), but the kernel takes 1 axes";
+        add.launch(device, [1, 2], ((&mut out, &[1.0; 2], &matrix),)) => "cannot launch `add`: array 3: it has shape (1, 2), but the kernel takes 1 axes";
     }
     assert_eq!(out, [5.0; 2]);
     Ok(())

@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use crate::copy;
 use crate::device::Device;
 use crate::error::{Error, Result, Tuple, ensure};
-use crate::layout::Order;
+use crate::layout::{Layout, Order};
 use crate::memory::Buffer;
 use crate::operand::{ArrayLike, ArrayLikeMut};
 use crate::raw::{Memory, RawArray};
@@ -18,7 +18,9 @@ use crate::raw::{Memory, RawArray};
 /// One launch's arrays.
 pub struct Binder {
     device: Device,
-    /// Keeps every array's memory, stand-ins' included, from being reused before the launch is queued.
+    /// How many there have been.
+    arrays: usize,
+    /// Keeps the memory of stand-ins, and of arrays passed by value, from being reused before the launch is queued.
     held: SmallVec<[Arc<Buffer>; 32]>,
     /// Each written array that has a stand-in, and that stand-in.
     write_backs: Vec<(RawArray, RawArray)>,
@@ -31,7 +33,7 @@ impl Packer for Binder {
 impl Binder {
     #[inline]
     pub(super) fn new(device: &Device) -> Self {
-        Self { device: device.clone(), held: SmallVec::new(), write_backs: Vec::new() }
+        Self { device: device.clone(), arrays: 0, held: SmallVec::new(), write_backs: Vec::new() }
     }
 
     /// Copies back what the kernel wrote to stand-ins.
@@ -40,86 +42,86 @@ impl Binder {
         self.write_backs.iter().try_for_each(|(original, stand_in)| copy::copy(original, stand_in))
     }
 
-    /// The array, or its stand-in. A `flat` parameter needs the elements in C order without gaps.
+    /// Has `describe` pack the array, or its stand-in. A `flat` parameter needs the elements in C order
+    /// without gaps.
     #[inline]
-    fn place(&mut self, array: RawArray, written: bool, flat: bool) -> Result<RawArray> {
-        array.check_device(&self.device).map_err(|error| self.blame(error))?;
-        if array.is_usable() && (!flat || array.layout.is_contiguous(Order::C)) {
-            return Ok(array);
+    fn bind<T, R>(
+        &mut self,
+        array: impl ArrayLike<T>,
+        written: bool,
+        flat: bool,
+        describe: impl FnOnce(&RawArray) -> Result<R>,
+    ) -> Result<R> {
+        self.arrays += 1;
+        let packed = match array.lent() {
+            Some(array) if self.can_use(array, flat) => describe(array),
+            _ => array
+                .into_raw()
+                .and_then(|array| self.place(array, written, flat))
+                .and_then(|array| describe(&array)),
+        };
+        packed.map_err(|error| error.within(format!("array {}", self.arrays)))
+    }
+
+    #[inline]
+    fn can_use(&self, array: &RawArray, flat: bool) -> bool {
+        array.device() == Some(&self.device)
+            && array.is_usable()
+            && (!flat || array.layout.is_contiguous(Order::C))
+    }
+
+    fn place(&mut self, mut array: RawArray, written: bool, flat: bool) -> Result<RawArray> {
+        if !self.can_use(&array, flat) {
+            array.check_device(&self.device)?;
+            let stand_in = if flat {
+                copy::contiguous(&self.device, &array, Order::C)
+            } else {
+                copy::stand_in(&self.device, &array)
+            }?;
+            let original = std::mem::replace(&mut array, stand_in);
+            self.write_backs.extend(written.then(|| (original, array.clone())));
         }
-        self.stand_in(array, written, flat)
-    }
-
-    #[cold]
-    fn stand_in(&mut self, array: RawArray, written: bool, flat: bool) -> Result<RawArray> {
-        let stand_in = if flat {
-            copy::contiguous(&self.device, &array, Order::C)
-        } else {
-            copy::stand_in(&self.device, &array)
-        }?;
-        self.write_backs.extend(written.then(|| (array, stand_in.clone())));
-        Ok(stand_in)
-    }
-
-    #[inline]
-    fn view<const N: usize>(&mut self, array: RawArray, written: bool) -> Result<RawView<N>> {
-        let shape = &array.layout.shape;
-        let number = self.held.len() + 1;
-        ensure!(
-            shape.len() == N,
-            Shape,
-            "array {number} has shape {}, but the kernel takes {N} axes",
-            Tuple(shape)
-        );
-        let array = self.place(array, written, false)?;
-        let (shape, byte_strides) = (
-            std::array::from_fn(|axis| array.layout.shape[axis]),
-            std::array::from_fn(|axis| array.layout.strides[axis]),
-        );
-        Ok(RawView { address: self.hold(array), shape, byte_strides })
-    }
-
-    #[inline]
-    fn flat(&mut self, array: RawArray, written: bool) -> Result<RawView<1>> {
-        let array = self.place(array, written, true)?;
-        Ok(RawView {
-            shape: [array.layout.len()],
-            byte_strides: [array.layout.item_size as isize],
-            address: self.hold(array),
-        })
-    }
-
-    #[inline]
-    fn hold(&mut self, array: RawArray) -> u64 {
-        let address = array.address();
-        if let Memory::Device(buffer) = array.memory {
-            self.held.push(buffer);
+        if let Memory::Device(buffer) = &array.memory {
+            self.held.push(buffer.clone());
         }
-        address
-    }
-
-    fn blame(&self, error: Error) -> Error {
-        error.within(format!("array {}", self.held.len() + 1))
+        Ok(array)
     }
 }
 
+#[inline]
+fn view<const N: usize>(array: &RawArray) -> Result<RawView<N>> {
+    let Layout { shape, strides, .. } = &array.layout;
+    ensure!(shape.len() == N, Shape, "it has shape {}, but the kernel takes {N} axes", Tuple(shape));
+    let (shape, byte_strides) =
+        (std::array::from_fn(|axis| shape[axis]), std::array::from_fn(|axis| strides[axis]));
+    Ok(RawView { address: array.address(), shape, byte_strides })
+}
+
+#[inline]
+fn slice(array: &RawArray) -> Result<RawView<1>> {
+    Ok(RawView {
+        address: array.address(),
+        shape: [array.layout.len()],
+        byte_strides: [array.layout.item_size as isize],
+    })
+}
+
 macro_rules! parameters {
-    ($([$($generics:tt)*] $type:ty: $bound:ident = |$binder:ident, $array:ident| $pack:expr;)*) => {$(
-        // SAFETY: the binder gives an aligned array on the launch's device, and holds it. The bound
-        // makes the borrow mutable wherever the parameter can write.
+    ($([$($generics:tt)*] $type:ty: $bound:ident, written: $written:literal, flat: $flat:literal, $describe:expr;)*) => {$(
+        // SAFETY: the binder gives an aligned array on the launch's device, which lasts until the launch
+        // is queued. The bound makes the borrow mutable wherever the parameter can write.
         unsafe impl<T: Element, A: $bound<T>, $($generics)*> Pack<Binder, A> for $type {
             #[inline]
-            fn pack($binder: &mut Binder, value: A) -> Result<Self::Raw> {
-                let $array = value.into_raw()?;
-                $pack
+            fn pack(binder: &mut Binder, array: A) -> Result<Self::Raw> {
+                binder.bind(array, $written, $flat, $describe)
             }
         }
     )*};
 }
 parameters! {
-    [const N: usize] View<'_, T, N>: ArrayLike = |binder, array| binder.view(array, false);
-    [const N: usize] ViewMut<'_, T, N>: ArrayLikeMut = |binder, array| binder.view(array, true);
-    [] &[T]: ArrayLike = |binder, array| binder.flat(array, false);
-    [] *const T: ArrayLike = |binder, array| Ok(binder.flat(array, false)?.address);
-    [] *mut T: ArrayLikeMut = |binder, array| Ok(binder.flat(array, true)?.address);
+    [const N: usize] View<'_, T, N>: ArrayLike, written: false, flat: false, view;
+    [const N: usize] ViewMut<'_, T, N>: ArrayLikeMut, written: true, flat: false, view;
+    [] &[T]: ArrayLike, written: false, flat: true, slice;
+    [] *const T: ArrayLike, written: false, flat: true, |array| Ok(array.address());
+    [] *mut T: ArrayLikeMut, written: true, flat: true, |array| Ok(array.address());
 }
