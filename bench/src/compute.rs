@@ -111,7 +111,7 @@ macro_rules! float_maps {
                 let [rows, columns] = b.matrix()?.map(|extent| extent.saturating_sub(2));
                 let call = || {
                     let mut out = b.device.empty([rows, columns])?;
-                    stencil.launch(b.device, LaunchConfig::over([columns, rows]), (x, &mut out)).map(|()| out)
+                    stencil.launch(b.device, LaunchConfig::filling(out.shape()), (x, &mut out)).map(|()| out)
                 };
                 let centre = |k: usize| (k / columns + 1) * b.n + k % columns + 1;
                 let neighbours = |k: usize| [k - b.n, k + b.n, k - 1, k + 1].map(|k| Bench::<T>::at(0, k));

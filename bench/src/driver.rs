@@ -54,7 +54,7 @@ pub fn bare_launch() -> Result<Measurement> {
         check(load(&mut module, ptx.as_ptr()))?;
         check(find(&mut function, module, name.as_ptr()))?;
         check(create(&mut stream, 1))?;
-        let mut parameters = [arguments.as_mut_ptr().cast(); 2];
+        let mut parameters = [arguments.as_mut_ptr().cast(); 3];
         timing::seconds(
             || check(launch(function, 1, 1, 1, 32, 1, 1, 0, stream, parameters.as_mut_ptr(), null_mut())),
             || check(wait(stream)),

@@ -129,12 +129,15 @@ pub fn wave<T: Float>(x: T) -> T {
 
 #[kernel(T = [f16, f32, f64])]
 pub fn stencil<T: Float>(x: View<T, 2>, out: ViewMut<T, 2>) {
-    let ([j, i], [rows, columns]) = (thread::index_2d(), out.shape());
-    if i < rows && j < columns {
-        out.set(
-            (i, j),
-            T::of(0.25) * (x[(i, j + 1)] + x[(i + 2, j + 1)] + x[(i + 1, j)] + x[(i + 1, j + 2)]),
-        );
+    out.fill_with(|[i, j]| {
+        T::of(0.25) * (x[(i, j + 1)] + x[(i + 2, j + 1)] + x[(i + 1, j)] + x[(i + 1, j + 2)])
+    });
+}
+
+#[kernel]
+pub fn nudge(x: ViewMut<u8, 1>, by: u8) {
+    for i in thread::grid_stride(x.len()) {
+        x.set(i, x.get(i).wrapping_add(by));
     }
 }
 

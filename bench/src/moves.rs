@@ -7,7 +7,7 @@ use ndcuda::kernel::Number;
 use ndcuda::prelude::*;
 
 use crate::data::{self, check_moved};
-use crate::kernels::nothing;
+use crate::kernels::{nothing, nudge};
 use crate::timing::{Measurement, time};
 use crate::workload::Workload;
 
@@ -20,6 +20,9 @@ pub const OPS: &[&str] = &[
     "download",
     "download_new",
     "launch",
+    "launches",
+    "graph",
+    "graph_update",
     "slice",
     "alloc",
 ];
@@ -60,6 +63,7 @@ pub fn measure<T: Number>(device: &Device, workload: &Workload) -> Result<Measur
             let x = x.ravel()?.reinterpret::<u8>()?;
             (time(device, 0, || nothing.launch(device, [1, 32], (&x, &x, &x)))?.0, Ok(()))
         }
+        op @ ("launches" | "graph" | "graph_update") => return hundred_launches(device, size, op),
         "slice" => {
             let (measurement, view) = time(device, 0, || std::hint::black_box(&x).view().slice(s![..;2]))?;
             let row = len / shape[0].max(1);
@@ -73,6 +77,21 @@ pub fn measure<T: Number>(device: &Device, workload: &Workload) -> Result<Measur
         _ => (time(device, 0, || device.empty::<T>(shape))?.0, Ok(())),
     };
     checked.map(|()| measurement)
+}
+
+/// One by one, as a graph, or as a graph with a new scalar for every launch.
+fn hundred_launches(device: &Device, size: usize, op: &str) -> Result<Measurement> {
+    let launches = |(x, by): (&mut DeviceArray<u8>, u8)| {
+        (0..100).try_for_each(|_| nudge.launch(device, LaunchConfig::over(size), (&mut *x, by)))
+    };
+    let (mut graph, mut x, mut by, mut total) = (device.capture(launches), device.zeros(size)?, 1u8, 0u8);
+    let (measurement, ()) = time(device, 0, || {
+        by = by.wrapping_add(u8::from(op == "graph_update"));
+        total = total.wrapping_add(by.wrapping_mul(100));
+        if op == "launches" { launches((&mut x, by)) } else { graph.replay((&mut x, by)) }
+    })?;
+    ensure!(x.to_vec()?.iter().all(|&value| value == total), "the launches gave a wrong result");
+    Ok(measurement)
 }
 
 /// Axes that `leading` leaves out stay where they are.

@@ -112,11 +112,11 @@ macro_rules! arrays {
 arrays! {
     // SAFETY: the host packs only aligned arrays, which it has borrowed for the launch.
     [const N: usize] View<'a, T, N> as RawView<N> = |raw| unsafe {
-        Self::new(arch::read_only(raw.address), raw.shape, raw.byte_strides)
+        Self::new(arch::read_only(raw.address), raw.shape, raw.byte_strides).watched()
     };
     // SAFETY: as above, and the borrow is mutable.
     [const N: usize] ViewMut<'a, T, N> as RawView<N> = |raw| unsafe {
-        Self::new(arch::global(raw.address), raw.shape, raw.byte_strides)
+        Self::new(arch::global(raw.address), raw.shape, raw.byte_strides).watched()
     };
     // SAFETY: as for `View`, and the array is contiguous.
     [] &'a [T] as RawView<1> = |raw| unsafe { core::slice::from_raw_parts(arch::read_only(raw.address).cast(), raw.shape[0]) };
@@ -147,16 +147,27 @@ unsafe impl<P: Packer, A, K: Pack<P, A>, const N: usize> Pack<P, [A; N]> for [K;
     }
 }
 
-/// An argument that is read where the launch put it, and that the host passes as a plain `K`. An
-/// argument taken by value is copied, which is slow if it has an array with a run-time index.
+/// A table in the GPU's constant memory, which the host passes as a plain `K`: `Constant<[f32; 256]>`.
+///
+/// It is fastest when the threads of a warp read the same entry. An array taken by value would instead be
+/// copied by each thread that indexes it.
 #[derive(Clone, Copy)]
-pub struct InPlace<'a, K>(pub &'a K);
+pub struct Constant<'a, K>(pub &'a K);
 
-impl<K: KernelArg<Raw = K> + Copy + Sync> KernelArg for InPlace<'_, K> {
+impl<K> core::ops::Deref for Constant<'_, K> {
+    type Target = K;
+
+    #[inline(always)]
+    fn deref(&self) -> &K {
+        self.0
+    }
+}
+
+impl<K: KernelArg<Raw = K> + Copy + Sync> KernelArg for Constant<'_, K> {
     type Raw = K;
 }
 
-impl<'a, K: KernelArg<Raw = K> + Copy + Sync> Unpack<'a> for InPlace<'a, K> {
+impl<'a, K: KernelArg<Raw = K> + Copy + Sync> Unpack<'a> for Constant<'a, K> {
     #[inline(always)]
     unsafe fn unpack(raw: &'a K) -> Self {
         Self(raw)
@@ -164,7 +175,7 @@ impl<'a, K: KernelArg<Raw = K> + Copy + Sync> Unpack<'a> for InPlace<'a, K> {
 }
 
 // SAFETY: a `K` is its own raw form.
-unsafe impl<P: Packer, K: KernelArg<Raw = K> + Copy + Sync> Pack<P, K> for InPlace<'_, K> {
+unsafe impl<P: Packer, K: KernelArg<Raw = K> + Copy + Sync> Pack<P, K> for Constant<'_, K> {
     #[inline]
     fn pack(_: &mut P, value: K) -> Result<K, P::Error> {
         Ok(value)

@@ -12,6 +12,8 @@ pub struct Entry {
     pub name: &'static str,
     /// Its PTX module, if the builder made one.
     pub ptx: Option<&'static str>,
+    /// The size of its argument block.
+    pub block_size: usize,
     /// Runs one thread on the CPU, given the address of the argument block.
     pub run: unsafe fn(*const u8),
 }
@@ -70,4 +72,32 @@ impl<Raw> Block<Raw> {
     pub fn new(arguments: Raw) -> Self {
         Self { arguments, never_empty: [0] }
     }
+}
+
+/// A generic kernel, of which another crate can make instances with `instantiate!`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` is not a generic kernel at arguments that meet its bounds"
+)]
+pub trait Template {
+    /// A function that returns the [`Kernel`]. It is a function so that lifetimes can be left out.
+    type Signature: Describes;
+
+    /// Runs one thread. The parameters say `'static`, but are not kept: the kernel takes any lifetimes.
+    ///
+    /// # Safety
+    /// Whatever the kernel requires.
+    unsafe fn run(parameters: <Self::Signature as Describes>::Parameters);
+}
+
+/// A function that returns a [`Kernel`].
+pub trait Describes {
+    /// That kernel.
+    type Kernel;
+    /// The tuple of its parameters.
+    type Parameters;
+}
+
+impl<P, Safety, F: FnOnce(Describe<'static>) -> Kernel<P, Safety>> Describes for F {
+    type Kernel = Kernel<P, Safety>;
+    type Parameters = P;
 }

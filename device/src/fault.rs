@@ -2,29 +2,51 @@
 
 use core::fmt;
 
-/// The name of the [`Link`] variable in every PTX module.
-pub const LINK_SYMBOL: &core::ffi::CStr = c"ndcuda_fault_link";
+/// A stream has at most this many launches that the host has not heard the end of. Each has the slot
+/// of its ticket modulo this.
+pub const SLOTS: usize = 1024;
 
-/// What the host writes into a module when it loads it.
+/// Which launch a thread belongs to: the last parameter of every kernel.
 #[repr(C)]
-pub struct Link {
-    /// The device address of the [`Report`].
-    pub report: u64,
-    /// The host's number for the module's kernel.
+#[derive(Clone, Copy)]
+pub struct Tag {
+    /// The address of the stream's [`Claims`].
+    pub claims: u64,
+    /// The launch's number on that stream. In a graph, whose parameters outlast a launch, it is 0.
+    pub ticket: u64,
+    /// The host's number for the kernel.
     pub kernel: u64,
 }
 
-/// The first fault on a device since the host last looked. It lives in device memory, where a
-/// million failing threads can race for it cheaply.
+/// Which of a stream's launches have failed. It lives in device memory, where a million failing threads
+/// can race for a slot cheaply.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
-pub struct Report {
-    /// The address of a word in pinned host memory, set to 1 once the report is filled in.
+pub struct Claims {
+    /// The address of the stream's [`Board`].
+    pub board: u64,
+    /// The ticket of the graph that is running.
+    pub replay: u64,
+    /// The ticket that last failed, in each slot.
+    pub failed: [u64; SLOTS],
+}
+
+/// Where a stream's failed launches report, in pinned host memory.
+#[repr(C)]
+pub struct Board {
+    /// Set after a report is, so that a healthy stream costs the host one read.
     pub alarm: u64,
-    /// [`Link::kernel`] of the module that failed.
+    /// A report for each slot.
+    pub reports: [Report; SLOTS],
+}
+
+/// The first fault of one launch.
+#[repr(C)]
+#[derive(Clone, Copy)]
+pub struct Report {
+    /// The launch's ticket, which is written last; or 0.
+    pub ticket: u64,
+    /// [`Tag::kernel`].
     pub kernel: u64,
-    /// Set by the one thread that gets to write the report.
-    pub claimed: u32,
     /// The failing line of `file`.
     pub line: u32,
     /// The failing thread's block.
@@ -43,7 +65,7 @@ pub struct Report {
 
 /// An index, and the length that it should have been below.
 #[repr(C)]
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub struct OutOfBounds {
     /// The index.
     pub index: usize,
@@ -79,12 +101,6 @@ impl Excerpt {
 
     /// The bytes kept.
     pub fn as_bytes(&self) -> &[u8] {
-        &self.bytes[..self.len]
-    }
-}
-
-impl Default for Excerpt {
-    fn default() -> Self {
-        Self { len: 0, bytes: [0; 256] }
+        &self.bytes[..self.len.min(self.bytes.len())]
     }
 }

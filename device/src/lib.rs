@@ -10,7 +10,9 @@ extern crate std;
 
 pub mod arch;
 pub mod arg;
+mod atomic;
 mod boolean;
+mod complex;
 pub mod divisor;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod dtype;
@@ -19,8 +21,10 @@ pub mod entry;
 pub mod fault;
 mod field;
 mod float;
+pub mod grid;
 pub mod gufunc;
 pub mod number;
+mod random;
 pub mod shared;
 mod text;
 pub mod thread;
@@ -30,20 +34,29 @@ pub mod warp;
 
 /// Everything that kernel code needs: `use ndcuda::kernel::*`.
 pub mod kernel {
+    #[cfg(not(target_arch = "nvptx64"))]
+    pub use std::{print, println};
+
+    #[cfg(target_arch = "nvptx64")]
+    pub use crate::{print, println};
     pub use half::{bf16, f16};
-    pub use ndcuda_macros::{KernelArg, Record, gufunc, kernel, ufunc};
+    pub use ndcuda_macros::{KernelArg, Record, gufunc, instantiate, kernel, ufunc};
     pub use num_complex::{Complex, Complex32 as c64, Complex64 as c128};
 
-    pub use crate::arg::KernelArg;
+    pub use crate::arg::{Constant, KernelArg};
+    pub use crate::atomic::Atomic;
     pub use crate::boolean::Bool;
+    pub use crate::complex::ComplexFloat;
     pub use crate::element::Element;
     pub use crate::field::Field;
     pub use crate::float::{Float, Float as GpuFloat};
+    pub use crate::grid::Grid;
     pub use crate::gufunc::sequence::{Sequence, indices};
     pub use crate::gufunc::team::Team;
     pub use crate::number::{Number, Real};
+    pub use crate::random::Rng;
     pub use crate::text::{Text, TextTooLong};
-    pub use crate::view::{Indexed, Out, TeamOut, View, ViewMut};
+    pub use crate::view::{Indexed, Integer, Out, Slice, TeamOut, View, ViewMut};
     pub use crate::{shared, shared_array, thread, warp};
 
     /// The path by which generated code reaches this crate, whichever crate `ndcuda` names.

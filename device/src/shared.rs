@@ -22,14 +22,14 @@ macro_rules! shared_array {
 #[inline(always)]
 pub fn vector<Site: 'static, T: Element, const LEN: usize>() -> ViewMut<'static, T, 1> {
     // SAFETY: the variable holds that many aligned elements, and outlives the thread.
-    unsafe { ViewMut::dense(arch::static_shared::<Site, [T; LEN]>(), [LEN]) }
+    unsafe { ViewMut::dense(arch::static_shared::<Site, [T; LEN]>(), [LEN]).watched() }
 }
 
 #[doc(hidden)]
 #[inline(always)]
 pub fn matrix<Site: 'static, T: Element, const M: usize, const N: usize>() -> ViewMut<'static, T, 2> {
     // SAFETY: the variable holds that many aligned elements, and outlives the thread.
-    unsafe { ViewMut::dense(arch::static_shared::<Site, [[T; N]; M]>(), [M, N]) }
+    unsafe { ViewMut::dense(arch::static_shared::<Site, [[T; N]; M]>(), [M, N]).watched() }
 }
 
 /// The shared memory whose size the launch chose, as an array of as many `T` as fit.
@@ -38,5 +38,5 @@ pub fn dynamic<T: Element>() -> ViewMut<'static, T, 1> {
     const { assert!(align_of::<T>() <= 16, "dynamic shared memory is aligned to 16 bytes") };
     let (start, size) = arch::dynamic_shared();
     // SAFETY: the memory holds `size` bytes, is aligned, and outlives the thread.
-    unsafe { ViewMut::dense(start, [size / size_of::<T>()]) }
+    unsafe { ViewMut::dense(start, [size / size_of::<T>()]).watched() }
 }

@@ -1,9 +1,9 @@
-//! Which thread this is, under the names that rust-cuda's `cuda_std` uses.
+//! Which thread this is, and how it waits for others, under the names that rust-cuda's `cuda_std` uses.
 //!
 //! # Panics
 //! On the CPU, every function here panics if no kernel is running.
 
-use crate::arch;
+use crate::arch::{self, Scope};
 
 macro_rules! components {
     ($($register:ident $what:literal: $x:ident $y:ident $z:ident;)*) => {$(
@@ -47,19 +47,103 @@ pub fn index_3d() -> [usize; 3] {
 /// The number of threads in the grid along x: Numba's `cuda.gridsize(1)`.
 #[inline(always)]
 pub fn num_threads_1d() -> usize {
-    grid_dim_x() as usize * block_dim_x() as usize
+    num_threads_3d()[0]
+}
+
+/// The number of threads in the grid along x and y.
+#[inline(always)]
+pub fn num_threads_2d() -> [usize; 2] {
+    let [x, y, _] = num_threads_3d();
+    [x, y]
+}
+
+/// The number of threads in the grid along x, y and z.
+#[inline(always)]
+pub fn num_threads_3d() -> [usize; 3] {
+    let (blocks, size) = (arch::grid_dim(), arch::block_dim());
+    core::array::from_fn(|axis| blocks[axis] as usize * size[axis] as usize)
 }
 
 /// This thread's share of `0..len`, so that a grid of any size along x covers each index once.
 #[inline(always)]
 pub fn grid_stride(len: usize) -> impl Iterator<Item = usize> {
-    let step = num_threads_1d();
-    core::iter::successors(Some(index_1d()), move |index| Some(index + step))
-        .take_while(move |&index| index < len)
+    along(0, len)
 }
 
-/// Waits for the other threads of the block, and makes their writes visible.
+/// This thread's share of the indices `[x, y]` below `extents`.
 #[inline(always)]
+pub fn grid_stride_2d([width, height]: [usize; 2]) -> impl Iterator<Item = [usize; 2]> {
+    along(1, height).flat_map(move |y| along(0, width).map(move |x| [x, y]))
+}
+
+/// This thread's share of the indices `[x, y, z]` below `extents`.
+#[inline(always)]
+pub fn grid_stride_3d([width, height, depth]: [usize; 3]) -> impl Iterator<Item = [usize; 3]> {
+    along(2, depth).flat_map(move |z| grid_stride_2d([width, height]).map(move |[x, y]| [x, y, z]))
+}
+
+#[inline(always)]
+fn along(axis: usize, end: usize) -> impl Iterator<Item = usize> {
+    counting(index_3d()[axis], num_threads_3d()[axis], end)
+}
+
+/// `(first..end).step_by(step)`, without its division.
+#[inline(always)]
+pub(crate) fn counting(first: usize, step: usize, end: usize) -> impl Iterator<Item = usize> {
+    let mut next = first;
+    core::iter::from_fn(move || {
+        let index = next;
+        next = index.wrapping_add(step);
+        (index < end).then_some(index)
+    })
+}
+
+/// Waits for the other threads of the block, and makes their writes visible. All must make this same call.
+#[inline(always)]
+#[track_caller]
 pub fn sync_threads() {
-    arch::barrier();
+    // If a thread is missing because it panicked, a loop that waits for its word would go on for ever.
+    if arch::barrier_count(true) != arch::block_dim().iter().product() {
+        arch::end_if_failed();
+    }
+}
+
+/// [`sync_threads`], and the number of threads whose `vote` is true.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_count(vote: bool) -> u32 {
+    sync_threads();
+    arch::barrier_count(vote)
+}
+
+/// [`sync_threads`], and whether every thread's `vote` is true.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_and(vote: bool) -> bool {
+    sync_threads_count(!vote) == 0
+}
+
+/// [`sync_threads`], and whether any thread's `vote` is true.
+#[inline(always)]
+#[track_caller]
+pub fn sync_threads_or(vote: bool) -> bool {
+    sync_threads_count(vote) != 0
+}
+
+/// Keeps this thread's accesses on their sides of the call, as its block sees them.
+#[inline(always)]
+pub fn block_fence() {
+    arch::fence(Scope::Block);
+}
+
+/// Keeps this thread's accesses on their sides of the call, as the whole device sees them.
+#[inline(always)]
+pub fn device_fence() {
+    arch::fence(Scope::Device);
+}
+
+/// Keeps this thread's accesses on their sides of the call, as the host and other devices see them too.
+#[inline(always)]
+pub fn system_fence() {
+    arch::fence(Scope::System);
 }

@@ -1,31 +1,67 @@
 //! A place to keep arrays and run kernels.
 
 use std::fmt;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::Mutex;
+use smallvec::SmallVec;
 
-use crate::backend::{self, Backend, Properties};
+use crate::backend::{self, Backend};
 use crate::copy::Staging;
 use crate::error::{Error, ErrorKind, Result};
-use crate::memory::Pool;
-use crate::plan::tuning::LANES;
+use crate::stream::{Journal, Timeline};
 
 /// A GPU, the CPU or the simulator. All three run the same kernel source through the same API.
 ///
-/// Handles are cheap to clone, and asking for the same device twice gives the same device. Work on a
-/// GPU is queued, and runs in the order in which it was asked for.
+/// Handles are cheap to clone and can be used from any thread, and asking for the same device twice gives
+/// the same device. Work on a GPU is queued on a [`Stream`](crate::Stream), and has the effect that it would
+/// have in the order in which it was asked for.
 #[derive(Clone)]
 pub struct Device(&'static State);
 
 pub(crate) struct State {
-    pub backend: Box<dyn Backend>,
-    pub pool: Pool,
+    backend: &'static dyn Backend,
+    properties: &'static Properties,
     pub staging: Staging,
-    /// See [`Device::lanes`].
-    lanes: Mutex<Vec<Device>>,
-    /// The device of which this is a lane.
-    parent: Option<Device>,
+    pub journal: Journal,
+    default: OnceLock<&'static Timeline>,
+    timelines: Mutex<Timelines>,
+}
+
+#[derive(Default)]
+struct Timelines {
+    /// By number. The first is the default.
+    all: SmallVec<[&'static Timeline; 8]>,
+    /// Those that no [`Stream`](crate::Stream) has.
+    spare: Vec<&'static Timeline>,
+}
+
+/// What a [`Device`] is and has. The CPU and the simulator keep to an H100's limits.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Properties {
+    /// Which kind of device it is.
+    pub kind: DeviceKind,
+    /// The hardware's name, such as `NVIDIA H100 80GB HBM3`.
+    pub name: String,
+    /// A GPU's generation, such as `(9, 0)`.
+    pub compute_capability: Option<(usize, usize)>,
+    /// Its memory, in bytes.
+    pub memory: usize,
+    /// Its multiprocessors, or the CPU's worker threads.
+    pub multiprocessors: usize,
+    /// The threads that one multiprocessor can hold.
+    pub threads_per_multiprocessor: usize,
+    /// The most shared memory that a block can have, in bytes.
+    pub max_shared: usize,
+    /// Below this many bytes, a job's time is that of its launch, and the simplest kernel is best.
+    pub(crate) small_job: usize,
+}
+
+impl Properties {
+    #[inline]
+    pub(crate) fn is_gpu(&self) -> bool {
+        matches!(self.kind, DeviceKind::Cuda(_))
+    }
 }
 
 /// Which kind of [`Device`] one is.
@@ -84,57 +120,68 @@ impl Device {
         Self::on_cpu(DeviceKind::Cpu)
     }
 
-    /// The CPU, running the same tiled, staged and team code as a GPU would. It fills new memory
-    /// with a garbage pattern and checks the alignment of vector accesses. It is for tests.
+    /// The CPU, running the same tiled, staged and team code as a GPU would. It looks for races, reads of
+    /// unwritten memory, and barriers and warp operations that not all threads reach. It is for tests.
     pub fn simulator() -> Self {
         Self::on_cpu(DeviceKind::Simulator)
     }
 
+    /// Every GPU, then the CPU and the simulator.
+    ///
+    /// # Errors
+    /// If there is a GPU but its driver fails.
+    pub fn all() -> Result<Vec<Self>> {
+        let exists =
+            |gpu: &Result<Self>| gpu.as_ref().err().is_none_or(|error| *error.kind() != ErrorKind::NoGpu);
+        (0..).map(Self::cuda).take_while(exists).chain([Ok(Self::cpu()), Ok(Self::simulator())]).collect()
+    }
+
     fn on_cpu(kind: DeviceKind) -> Self {
-        let Ok(device) =
-            Self::open::<std::convert::Infallible>(kind, || Ok(Box::new(backend::Cpu::new(kind))));
-        device
+        Self::open(kind, || Ok(Box::new(backend::Cpu::new(kind)))).expect("the CPU has nothing that can fail")
     }
 
     /// A device stays open until the process ends.
-    fn open<E>(kind: DeviceKind, backend: impl FnOnce() -> Result<Box<dyn Backend>, E>) -> Result<Self, E> {
+    fn open(kind: DeviceKind, backend: impl FnOnce() -> Result<Box<dyn Backend>>) -> Result<Self> {
         static OPEN: Mutex<Vec<Device>> = Mutex::new(Vec::new());
         let mut open = OPEN.lock();
         if let Some(device) = open.iter().find(|device| device.kind() == kind) {
             return Ok(device.clone());
         }
-        let device = Self::with_backend(backend()?, None);
+        let backend: &dyn Backend = Box::leak(backend()?);
+        let device = Self(Box::leak(Box::new(State {
+            backend,
+            properties: backend.properties(),
+            staging: Staging::default(),
+            journal: Journal::default(),
+            default: OnceLock::new(),
+            timelines: Mutex::default(),
+        })));
+        _ = device.0.default.set(device.spare_timeline()?);
         open.push(device.clone());
         Ok(device)
     }
 
-    fn with_backend(backend: Box<dyn Backend>, parent: Option<Self>) -> Self {
-        Self(Box::leak(Box::new(State {
-            backend,
-            pool: Pool::default(),
-            staging: Staging::default(),
-            lanes: Mutex::default(),
-            parent,
-        })))
-    }
-
-    /// The same hardware several times over, each with a queue of its own, so that their transfers
-    /// and kernels overlap. Nothing orders their work with this device's but waiting.
-    pub(crate) fn lanes(&self) -> Result<Vec<Self>> {
-        let mut lanes = self.0.lanes.lock();
-        while lanes.len() < LANES {
-            let backend = match self.kind() {
-                DeviceKind::Cuda(ordinal) => backend::cuda(ordinal)?,
-                kind => Box::new(backend::Cpu::new(kind)),
-            };
-            lanes.push(Self::with_backend(backend, Some(self.clone())));
+    pub(crate) fn spare_timeline(&self) -> Result<&'static Timeline> {
+        let mut timelines = self.0.timelines.lock();
+        if let Some(spare) = timelines.spare.pop() {
+            return Ok(spare);
         }
-        Ok(lanes.clone())
+        let new = Timeline::new(self, timelines.all.len(), self.backend().queue()?)?;
+        timelines.all.push(new);
+        Ok(new)
     }
 
-    fn with_open_lanes(&self) -> impl Iterator<Item = Self> {
-        let device = self.0.parent.as_ref().unwrap_or(self);
-        [device.clone()].into_iter().chain(device.0.lanes.lock().clone())
+    pub(crate) fn give_back(&self, timeline: &'static Timeline) {
+        self.0.timelines.lock().spare.extend((timeline.number != 0).then_some(timeline));
+    }
+
+    #[inline]
+    pub(crate) fn default_timeline(&self) -> &'static Timeline {
+        self.0.default.wait()
+    }
+
+    pub(crate) fn timelines(&self) -> SmallVec<[&'static Timeline; 8]> {
+        self.0.timelines.lock().all.clone()
     }
 
     /// Which kind of device this is.
@@ -147,12 +194,21 @@ impl Device {
         &self.properties().name
     }
 
-    /// Waits for all queued work.
+    /// What the device is and has.
+    #[inline]
+    pub fn properties(&self) -> &'static Properties {
+        self.0.properties
+    }
+
+    /// Waits for the work queued on all the device's streams.
     ///
     /// # Errors
-    /// If a kernel has panicked since the last wait.
+    /// If a kernel that this thread launched has failed, unless the thread has been given that error already.
+    /// The kernels of a thread that has ended count as any thread's.
     pub fn synchronize(&self) -> Result<()> {
-        self.backend().synchronize()
+        self.check_can_wait()?;
+        self.timelines().iter().try_for_each(|timeline| timeline.drain())?;
+        self.0.journal.take_failure(None)
     }
 
     /// What the memory pool holds.
@@ -160,14 +216,15 @@ impl Device {
     /// # Errors
     /// If the driver fails.
     pub fn memory_usage(&self) -> Result<MemoryUsage> {
-        self.with_open_lanes().try_fold(MemoryUsage { used: 0, cached: 0, staging: 0 }, |total, device| {
-            let (used, cached) = device.0.pool.usage(device.backend())?;
-            Ok(MemoryUsage {
+        let start = MemoryUsage { used: 0, cached: self.backend().cached()?, staging: self.0.staging.size() };
+        Ok(self.timelines().iter().map(|timeline| timeline.pool.usage()).fold(
+            start,
+            |total, (used, listed)| MemoryUsage {
                 used: total.used + used,
-                cached: total.cached + cached,
-                staging: total.staging + device.0.staging.size(),
-            })
-        })
+                cached: total.cached + listed,
+                ..total
+            },
+        ))
     }
 
     /// Hands cached memory back to the driver, for other libraries and processes to use.
@@ -175,19 +232,21 @@ impl Device {
     /// # Errors
     /// If the driver fails.
     pub fn release_cached_memory(&self) -> Result<()> {
-        self.with_open_lanes().try_for_each(|device| device.0.pool.release(device.backend()))
+        for timeline in self.timelines() {
+            timeline.pool.release(timeline);
+            timeline.drain()?;
+        }
+        self.backend().release_cached()
     }
 
+    #[inline]
     pub(crate) fn state(&self) -> &'static State {
         self.0
     }
 
+    #[inline]
     pub(crate) fn backend(&self) -> &'static dyn Backend {
-        &*self.0.backend
-    }
-
-    pub(crate) fn properties(&self) -> &'static Properties {
-        self.backend().properties()
+        self.0.backend
     }
 }
 

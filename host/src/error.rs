@@ -41,13 +41,17 @@ pub enum ErrorKind {
     NoGpu,
     /// A kernel that was not compiled for the GPU.
     NoPtx,
-    /// A kernel panicked. The device still works.
-    Kernel(KernelFault),
+    /// A kernel panicked, or the simulator found a mistake in it. The device still works.
+    Kernel(Box<KernelFault>),
+    /// On the simulator, a download or a built-in operation or gufunc that reads unwritten elements.
+    Unwritten,
+    /// Something that a [`Graph`](crate::Graph) cannot hold.
+    Capture,
     /// The CUDA driver refused something.
     Driver,
 }
 
-/// Where and why a kernel panicked.
+/// Where and why a kernel failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct KernelFault {
@@ -63,9 +67,39 @@ pub struct KernelFault {
     pub thread: [u32; 3],
     /// The panic's message. A GPU keeps only literal messages and the numbers of a bad index.
     pub message: String,
+    /// The kind of failure.
+    pub cause: Cause,
+}
+
+/// The kind of a [`KernelFault`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Cause {
+    /// A panic, such as a bad index.
+    Panic,
+    /// Two accesses that nothing orders, not both reads nor both atomic. The fields are the other's.
+    Race {
+        /// Its source file.
+        file: String,
+        /// Its line.
+        line: u32,
+        /// Its block.
+        block: [u32; 3],
+        /// Its thread.
+        thread: [u32; 3],
+    },
+    /// A read of memory that nothing has written.
+    Unwritten,
+    /// A barrier or warp operation that not all its threads reach.
+    Divergence,
 }
 
 impl Error {
+    /// Whether both are clones of one error.
+    pub(crate) fn is(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
     #[cold]
     pub(crate) fn new(kind: ErrorKind, message: String) -> Self {
         Self(Arc::new(Inner { kind, message, source: None }))
@@ -98,11 +132,12 @@ impl Error {
 
 impl From<KernelFault> for Error {
     fn from(fault: KernelFault) -> Self {
-        let KernelFault { kernel, file, line, block, thread, message } = &fault;
+        let KernelFault { kernel, file, line, block, thread, message, cause } = &fault;
+        let failed = if *cause == Cause::Panic { "panicked" } else { "failed" };
         let (block, thread) = (Tuple(block), Tuple(thread));
         let message =
-            format!("`{kernel}` panicked at {file}:{line} in block {block}, thread {thread}: {message}");
-        Self::new(ErrorKind::Kernel(fault), message)
+            format!("`{kernel}` {failed} at {file}:{line} in block {block}, thread {thread}: {message}");
+        Self::new(ErrorKind::Kernel(fault.into()), message)
     }
 }
 

@@ -34,15 +34,17 @@ pub mod ops;
 mod pinned;
 mod plan;
 mod raw;
+mod shadow;
+mod stream;
 
 pub use array::{
     ArrayBase, Borrowed, BorrowedMut, DeviceArray, DeviceView, DeviceViewMut, Dyn, DynArray, DynView,
     DynViewMut, ElementType, Fields, Owned, Storage, StorageMut, concatenate, stack,
 };
-pub use device::{Device, DeviceKind, MemoryUsage};
-pub use error::{Error, ErrorKind, KernelFault, Result};
+pub use device::{Device, DeviceKind, MemoryUsage, Properties};
+pub use error::{Cause, Error, ErrorKind, KernelFault, Result};
 pub use gufunc::{Call, Caller, Inputs, Outputs};
-pub use launch::{Arguments, Launch, LaunchConfig};
+pub use launch::{Arguments, Cooperative, Launch, LaunchConfig, Resources};
 pub use layout::{Integers, MAX_NDIM, NewAxis, Order, Slice, SliceItem};
 pub use ndarray;
 pub use ndcuda_device::dtype::{DType, FieldType, RecordType};
@@ -50,12 +52,14 @@ pub use ndcuda_device::kernel;
 pub use ndcuda_device::number::NumberType;
 pub use operand::{ArrayLike, ArrayLikeMut, Input};
 pub use pinned::PinnedArray;
+pub use stream::{Event, Graph, Stream};
 
 /// Everything that host code usually needs: `use ndcuda::prelude::*`.
 pub mod prelude {
     pub use crate::kernel::{Bool, Text, bf16, c64, c128, f16};
     pub use crate::{
-        Call, Device, DeviceArray, DeviceView, DeviceViewMut, Launch, LaunchConfig, NewAxis, Order, s,
+        Call, Cooperative, Device, DeviceArray, DeviceView, DeviceViewMut, Launch, LaunchConfig, NewAxis,
+        Order, s,
     };
 }
 

@@ -1,15 +1,16 @@
 //! Allocations, and the pool that they come from.
 //!
-//! A device has one stream, so memory that is freed can be handed out again at once: whatever still
-//! uses it is queued ahead of whatever will.
+//! Memory that is freed is handed out again at once. It keeps its history, so whatever will use it is
+//! ordered after whatever still does.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::Mutex;
 
-use crate::backend::Backend;
 use crate::device::Device;
 use crate::error::{ErrorKind, Result, error};
+use crate::stream::{History, Timeline};
 
 /// Allocations are aligned to this, and their sizes are multiples of it. Copies rely on that when
 /// they read a whole vector of which an array holds only part.
@@ -25,65 +26,121 @@ const MAX_LISTED: usize = 256 << 20;
 /// Listed blocks come in this many sizes for each doubling, which wastes at most an eighth.
 const STEPS: usize = 8;
 
-/// One allocation, in device memory or pinned on the host.
+/// One allocation in device memory.
 pub struct Buffer {
-    device: Device,
+    /// The stream whose pool it came from.
+    home: &'static Timeline,
     address: u64,
     size: usize,
-    pinned: bool,
+    /// No other buffer ever has this.
+    pub id: u64,
+    pub history: Mutex<History>,
+    /// Whether any operation has written it, so that it may be marked.
+    pub written: AtomicBool,
 }
 
 impl Buffer {
-    pub fn on_device(device: &Device, size: usize) -> Result<Arc<Self>> {
-        let address = device.state().pool.allocate(device, size)?;
-        Ok(Arc::new(Self { device: device.clone(), address, size, pinned: false }))
-    }
-
-    pub fn pinned(device: &Device, size: usize) -> Result<Arc<Self>> {
-        let size = size.max(1).next_multiple_of(ALIGNMENT);
-        let address = device
-            .backend()
-            .allocate_pinned(size)
-            .map_err(|error| error.within(format!("cannot pin {size} bytes")))?;
-        Ok(Arc::new(Self { device: device.clone(), address, size, pinned: true }))
+    pub fn new(device: &Device, size: usize) -> Result<Arc<Self>> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let home = device.timeline();
+        let Block { address, history } = home.pool.allocate(home, size)?;
+        Ok(Arc::new(Self {
+            home,
+            address,
+            size,
+            id: COUNT.fetch_add(1, Ordering::Relaxed),
+            history,
+            written: false.into(),
+        }))
     }
 
     #[inline]
     pub fn device(&self) -> &Device {
-        &self.device
+        &self.home.device
     }
 
     #[inline]
     pub fn address(&self) -> u64 {
         self.address
     }
+
+    /// The bytes that were asked for.
+    #[inline]
+    pub fn size(&self) -> usize {
+        self.size
+    }
+
+    /// The bytes that were allocated.
+    pub fn capacity(&self) -> usize {
+        block(self.size).0
+    }
 }
 
 impl Drop for Buffer {
     fn drop(&mut self) {
-        let backend = self.device.backend();
-        // SAFETY: the buffer owns the memory. No call returns while queued work uses pinned memory
-        // that can be dropped, and device memory is freed in stream order.
-        unsafe {
-            if self.pinned {
-                backend.free_pinned(self.address, self.size)
-            } else {
-                self.device.state().pool.free(backend, self.address, self.size)
-            }
+        if *self.written.get_mut() {
+            self.device().state().journal.clear(self.id);
         }
+        let block = Block { address: self.address, history: std::mem::take(&mut self.history) };
+        self.home.pool.free(self.home, block, self.size);
     }
 }
 
-/// Lists of free blocks by size, in front of the back end's allocator.
+/// One allocation in pinned host memory.
+pub struct PinnedBuffer {
+    pub device: Device,
+    pub address: u64,
+    size: usize,
+}
+
+impl PinnedBuffer {
+    pub fn new(device: &Device, size: usize) -> Result<Arc<Self>> {
+        let size = size.max(1).next_multiple_of(ALIGNMENT);
+        let address = device.backend().allocate_pinned(size);
+        let address = address.map_err(|error| error.within(format!("cannot pin {size} bytes")))?;
+        Ok(Arc::new(Self { device: device.clone(), address, size }))
+    }
+}
+
+impl Drop for PinnedBuffer {
+    fn drop(&mut self) {
+        // SAFETY: the buffer owns the memory, and no call returns while queued work uses any that can be dropped.
+        unsafe { self.device.backend().free_pinned(self.address, self.size) }
+    }
+}
+
+/// One stream's lists of free blocks by size, in front of the back end's allocator.
 #[derive(Default)]
 pub struct Pool(Mutex<Lists>);
 
 #[derive(Default)]
 struct Lists {
-    /// Each class's block size and free addresses.
-    classes: Vec<(usize, Vec<u64>)>,
+    /// Each class's block size and free blocks.
+    classes: Vec<(usize, Vec<Block>)>,
     listed: usize,
     used: usize,
+}
+
+/// Memory that no array has.
+struct Block {
+    address: u64,
+    history: Mutex<History>,
+}
+
+impl Block {
+    fn allocate(home: &'static Timeline, size: usize) -> Result<Self> {
+        home.submit(std::iter::empty(), |ticket| {
+            Ok(Self { address: home.queue.allocate(size)?, history: History::starting(home, ticket).into() })
+        })
+    }
+
+    fn free(self, home: &Timeline, size: usize) {
+        // A failure means a dead context, which holds no memory.
+        if home.follow(&self.history, true).is_ok() {
+            // SAFETY: no array has the block, and the stream is behind all the work that uses it.
+            unsafe { home.queue.free(self.address, size) }
+        }
+    }
 }
 
 /// The size of the block that holds `size` bytes, and its class if such blocks are listed.
@@ -98,68 +155,62 @@ fn block(size: usize) -> (usize, Option<usize>) {
 }
 
 impl Pool {
-    fn allocate(&self, device: &Device, size: usize) -> Result<u64> {
-        let (backend, (block, class)) = (device.backend(), block(size));
+    fn allocate(&self, home: &'static Timeline, size: usize) -> Result<Block> {
+        let (device, (capacity, class)) = (&home.device, block(size));
         let mut lists = self.0.lock();
-        if let Some(address) = class.and_then(|class| lists.classes.get_mut(class)?.1.pop()) {
-            (lists.listed, lists.used) = (lists.listed - block, lists.used + block);
-            return Ok(address);
+        if let Some(block) = class.and_then(|class| lists.classes.get_mut(class)?.1.pop()) {
+            (lists.listed, lists.used) = (lists.listed - capacity, lists.used + capacity);
+            return Ok(block);
         }
         drop(lists);
-        let exhausted = |result: &Result<u64>| {
-            result.as_ref().is_err_and(|error| *error.kind() == ErrorKind::OutOfMemory)
-        };
-        let mut result = backend.allocate(block);
-        if exhausted(&result) {
-            device.release_cached_memory()?;
-            result = backend.allocate(block);
+        // Asked for more than there is, the driver would map it all before giving up.
+        for attempt in (0..2).filter(|_| capacity <= device.properties().memory) {
+            if attempt > 0 {
+                device.release_cached_memory()?;
+            }
+            match Block::allocate(home, capacity) {
+                Err(error) if *error.kind() == ErrorKind::OutOfMemory => {}
+                result => return result.inspect(|_| self.0.lock().used += capacity),
+            }
         }
-        let mut lists = self.0.lock();
-        if exhausted(&result) {
-            return Err(error!(
-                OutOfMemory,
-                "{device} has no room for {size} bytes beside the {} in its arrays", lists.used
-            ));
-        }
-        result.inspect(|_| lists.used += block)
+        let used = device.memory_usage()?.used;
+        Err(error!(OutOfMemory, "{device} has no room for {size} bytes beside the {used} in its arrays"))
     }
 
-    unsafe fn free(&self, backend: &dyn Backend, address: u64, size: usize) {
-        let (block, class) = block(size);
+    fn free(&self, home: &Timeline, freed: Block, size: usize) {
+        let (capacity, class) = block(size);
         let mut lists = self.0.lock();
-        lists.used -= block;
-        match class.filter(|_| backend.properties().pooled && lists.listed + block <= MAX_LISTED) {
+        lists.used -= capacity;
+        match class.filter(|_| home.device.properties().is_gpu() && lists.listed + capacity <= MAX_LISTED) {
             Some(class) => {
                 if lists.classes.len() <= class {
                     lists.classes.resize_with(class + 1, Default::default);
                 }
-                lists.classes[class].0 = block;
-                lists.classes[class].1.push(address);
-                lists.listed += block;
+                lists.classes[class].0 = capacity;
+                lists.classes[class].1.push(freed);
+                lists.listed += capacity;
             }
             None => {
                 drop(lists);
-                // SAFETY: passed on to the caller.
-                unsafe { backend.free(address, block) }
+                freed.free(home, capacity);
             }
         }
     }
 
-    /// The bytes in use, and those cached here or in the back end.
-    pub fn usage(&self, backend: &dyn Backend) -> Result<(usize, usize)> {
+    /// The bytes in use, and those in the lists.
+    pub fn usage(&self) -> (usize, usize) {
         let lists = self.0.lock();
-        Ok((lists.used, lists.listed + backend.cached()?))
+        (lists.used, lists.listed)
     }
 
-    pub fn release(&self, backend: &dyn Backend) -> Result<()> {
+    pub fn release(&self, home: &Timeline) {
         let mut lists = self.0.lock();
+        let classes = std::mem::take(&mut lists.classes);
         lists.listed = 0;
-        for (block, addresses) in lists.classes.drain(..) {
-            // SAFETY: no array has a listed block.
-            addresses.into_iter().for_each(|address| unsafe { backend.free(address, block) });
-        }
         drop(lists);
-        backend.release_cached()
+        for (capacity, blocks) in classes {
+            blocks.into_iter().for_each(|block| block.free(home, capacity));
+        }
     }
 }
 

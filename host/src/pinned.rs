@@ -10,7 +10,7 @@ use ndcuda_device::kernel::Element;
 use crate::device::Device;
 use crate::error::Result;
 use crate::layout::{Integers, Layout, Order};
-use crate::memory::Buffer;
+use crate::memory::PinnedBuffer;
 use crate::raw::{Item, Memory, RawArray};
 
 /// A C-order host array in page-locked memory, which moves to and from its device at the link's
@@ -29,9 +29,9 @@ impl Device {
     /// If the shape is invalid, or that much memory cannot be pinned.
     pub fn pinned<T: Element>(&self, shape: impl Integers) -> Result<PinnedArray<T>> {
         let layout = Layout::dense(&shape.to_shape()?, size_of::<T>(), Order::C)?;
-        let buffer = Buffer::pinned(self, layout.nbytes())?;
+        let buffer = PinnedBuffer::new(self, layout.nbytes())?;
         // SAFETY: the buffer is new, and that long.
-        unsafe { global::<u8>(buffer.address()).write_bytes(0, layout.nbytes()) };
+        unsafe { global::<u8>(buffer.address).write_bytes(0, layout.nbytes()) };
         Ok(PinnedArray {
             raw: RawArray { memory: Memory::Pinned(buffer), layout, item: Item::of::<T>() },
             element: PhantomData,

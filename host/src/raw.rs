@@ -8,7 +8,7 @@ use ndcuda_device::vector::Vector;
 use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::layout::{Layout, Order};
-use crate::memory::{ALIGNMENT, Buffer};
+use crate::memory::{ALIGNMENT, Buffer, PinnedBuffer};
 
 /// The largest element, in bytes. One must fit a transfer's chunk.
 const MAX_ITEM_SIZE: usize = 1 << 20;
@@ -29,7 +29,7 @@ pub(crate) enum Memory {
         address: u64,
     },
     /// Host memory that the device can reach.
-    Pinned(Arc<Buffer>),
+    Pinned(Arc<PinnedBuffer>),
     /// One number.
     Literal(Vector),
 }
@@ -61,7 +61,7 @@ impl Item {
 impl RawArray {
     /// A new, unfilled array with a layout that has no gaps.
     pub(crate) fn allocate(device: &Device, layout: Layout, item: Item) -> Result<Self> {
-        Ok(Self { memory: Memory::Device(Buffer::on_device(device, layout.nbytes())?), layout, item })
+        Ok(Self { memory: Memory::Device(Buffer::new(device, layout.nbytes())?), layout, item })
     }
 
     /// A new, unfilled array of the same type and shape.
@@ -78,7 +78,8 @@ impl RawArray {
     #[inline]
     pub(crate) fn address(&self) -> u64 {
         let base = match &self.memory {
-            Memory::Device(buffer) | Memory::Pinned(buffer) => buffer.address(),
+            Memory::Device(buffer) => buffer.address(),
+            Memory::Pinned(buffer) => buffer.address,
             Memory::Host { address } => *address,
             Memory::Literal(value) => std::ptr::from_ref(value).expose_provenance() as u64,
         };
@@ -89,6 +90,13 @@ impl RawArray {
     #[inline]
     pub(crate) fn device(&self) -> Option<&Device> {
         if let Memory::Device(buffer) = &self.memory { Some(buffer.device()) } else { None }
+    }
+
+    /// The allocation of an array that is on a device.
+    #[inline]
+    pub(crate) fn buffer(&self) -> &Arc<Buffer> {
+        let Memory::Device(buffer) = &self.memory else { unreachable!("the array is on the host") };
+        buffer
     }
 
     /// Refuses an array that lives on another device.

@@ -57,26 +57,15 @@ fn defined_name(line: &str) -> Option<&str> {
 /// A kernel that passes its parameter block to the entry point defined by `line`. The entry point
 /// takes a reference, whose attributes give the block's size and alignment.
 fn kernel(name: &str, line: &str) -> String {
-    // Left to itself, `ptxas` saves registers at the cost of what these variants unroll for.
-    let registers =
-        if matches!(variant(name), "small" | "streamed") { "\"nvvm.maxnreg\"=\"128\"" } else { "" };
+    // Left to itself, `ptxas` saves registers at the cost of what this variant unrolls for.
+    let registers = if variant(name) == "small" { "\"nvvm.maxnreg\"=\"128\"" } else { "" };
     let (size, align) = (number_after(line, "dereferenceable("), number_after(line, " align "));
     format!(
         "define ptx_kernel void @{KERNEL_PREFIX}{name}(ptr byval([{size} x i8]) align {align} \"nvvm.grid_constant\" %block, \
-         ptr addrspace(1) noalias readonly align 16 %origin) {registers} {{\n  \
+         ptr addrspace(1) noalias readonly align 16 %origin, \
+         ptr byval([24 x i8]) align 8 \"nvvm.grid_constant\" %tag) {registers} {{\n  \
          call void {ENTRY_PREFIX}{name}(ptr %block) alwaysinline\n  ret void\n}}\n"
     )
-}
-
-/// Hands the kernel's `origin` parameter to the code that asks for it, which has been inlined by now.
-pub fn supply_origin(module: &str) -> String {
-    let replace = |line: &str| match line.split_once(" = ") {
-        Some((result, call)) if call.contains("@ndcuda_origin(") => {
-            format!("{result} = addrspacecast ptr addrspace(1) %origin to ptr\n")
-        }
-        _ => format!("{line}\n"),
-    };
-    module.lines().map(replace).collect()
 }
 
 /// The gufunc variant that an entry point's name ends in, before its hash.
@@ -84,7 +73,7 @@ pub fn variant(name: &str) -> &str {
     name.rsplit('_').nth(1).unwrap_or_default()
 }
 
-fn number_after(text: &str, label: &str) -> usize {
+pub fn number_after(text: &str, label: &str) -> usize {
     let digits =
         text.split_once(label).and_then(|(_, rest)| rest.split(|c: char| !c.is_ascii_digit()).next());
     digits.and_then(|digits| digits.parse().ok()).unwrap_or(1)
@@ -97,7 +86,7 @@ fn attributes(line: &str) -> String {
     match function {
         // Inlining a panic down to the handler lets its formatting code be deleted.
         _ if line.contains(" noreturn") => {
-            function.as_deref().unwrap_or(line).replace(" noinline", " alwaysinline")
+            function.as_deref().unwrap_or(line).replace(" noinline", "").replacen("{ ", "{ alwaysinline ", 1)
         }
         // Any function may reach a barrier, until LLVM proves otherwise.
         Some(function) => function.replacen("{ ", "{ convergent ", 1),
@@ -110,7 +99,8 @@ fn static_shared(line: &str, number: usize, definitions: &mut String) -> String 
     let (before, arguments) = line.split_once(STATIC_SHARED).unwrap_or_default();
     let mut numbers = arguments.split([' ', ',', ')']).filter_map(|word| word.parse::<usize>().ok());
     let (size, align) = (numbers.next().unwrap_or(0).max(1), numbers.next().unwrap_or(1));
-    let name = format!("@ndcuda_shared_{number}");
+    // An atomic on a byte works on the word around it.
+    let (size, align, name) = (size.next_multiple_of(4), align.max(4), format!("@ndcuda_shared_{number}"));
     _ = writeln!(definitions, "{name} = internal addrspace(3) global [{size} x i8] undef, align {align}");
     format!("{before}@ndcuda_from_shared(ptr addrspace(3) {name})")
 }

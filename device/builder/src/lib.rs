@@ -12,6 +12,7 @@ mod compile;
 mod error;
 mod ir;
 mod link;
+mod markers;
 mod ptx;
 pub mod toolchain;
 mod wrapper;

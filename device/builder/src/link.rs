@@ -8,11 +8,15 @@ use rayon::prelude::*;
 use crate::compile::{PTX_VERSION, TARGET};
 use crate::error::{Context, Error, Result};
 use crate::toolchain::{Toolchain, output};
-use crate::{create_folder, hash, ir, ptx, write_file};
+use crate::{create_folder, hash, ir, markers, ptx, write_file};
 
-const TUNING: [&str; 6] = [
+const TUNING: [&str; 9] = [
+    // Without these, libdevice approximates square roots and quotients.
+    "-nvvm-reflect-add=__CUDA_PREC_SQRT=1",
+    "-nvvm-reflect-add=__CUDA_PREC_DIV=1",
     // A call passes views through local memory and hides their address space, so inline nearly all.
     "-inline-threshold=10000",
+    "-locally-hot-callsite-threshold=10000",
     // Short loops must vanish for their arrays to stay in registers.
     "-unroll-threshold=20000",
     "-unroll-full-max-count=32",
@@ -34,8 +38,9 @@ fn gpu_pass(module: &str) -> &'static [&'static str] {
             "-passes=function(loop-unroll<O3;upperbound;no-partial;no-peeling>),default<O3>",
             "-unroll-runtime=false",
         ],
+        // Only after unrolling can it be seen which accesses stay inside their windows.
         "streamed" => &[
-            "-passes=function(infer-address-spaces),default<O3>",
+            "-passes=default<O3>,default<O3>",
             "-unroll-runtime",
             "-unroll-runtime-epilog",
             "-unroll-count=32",
@@ -76,17 +81,21 @@ pub fn run(
         link().arg(&pruned).arg(shim).arg("--only-needed").arg(toolchain.libdevice()).arg("-o").arg(&whole),
     )?;
 
-    let recipe =
-        (include_str!("link.rs"), include_str!("ir.rs"), include_str!("ptx.rs"), &toolchain.rust, arch);
+    let recipe = (
+        include_str!("link.rs"),
+        include_str!("ir.rs"),
+        include_str!("markers.rs"),
+        include_str!("ptx.rs"),
+        &toolchain.rust,
+        arch,
+    );
     let folder = work.join("modules");
     create_folder(&folder)?;
     let module = |kernel: &String| {
         let name = kernel.trim_start_matches(ir::KERNEL_PREFIX);
         let file = |ending: &str| folder.join(format!("{name}.{ending}"));
         // Linking loads only what is needed, where `opt` would read the whole module for each kernel.
-        let wanted = format!(
-            "declare void @{kernel}()\n@ndcuda_fault_link = external addrspace(1) global [2 x i64]\n@wanted = global [2 x ptr] [ptr @{kernel}, ptr addrspacecast (ptr addrspace(1) @ndcuda_fault_link to ptr)]\n"
-        );
+        let wanted = format!("declare void @{kernel}()\n@wanted = global ptr @{kernel}\n");
         write_file(&file("ll"), wanted)?;
         let alone = output(link().arg("--only-needed").arg(file("ll")).arg(&whole).args(["-o", "-"]))?;
         // Editing one kernel leaves the others' bitcode as it was.
@@ -102,11 +111,14 @@ pub fn run(
                 .llvm("opt")
                 .args(TUNING)
                 .args(GENERIC_PASS)
-                .arg(format!("-internalize-public-api-list={kernel},ndcuda_fault_link"))
+                .arg(format!("-internalize-public-api-list={kernel}"))
                 .arg("-S")
                 .arg(file("bc")),
         )?;
-        write_file(&file("bc"), ir::supply_origin(&String::from_utf8_lossy(&generic)))?;
+        let (generic, spilled) = markers::spill_shared(markers::resolve(&String::from_utf8_lossy(&generic)));
+        // LLVM will not unroll around a warp operation. That variant's only ones ask who is there first.
+        let streamed = ir::variant(name) == "streamed";
+        write_file(&file("bc"), if streamed { markers::diverge_freely(&generic) } else { generic })?;
         output(
             toolchain
                 .llvm("opt")
@@ -126,7 +138,8 @@ pub fn run(
                 "the kernel `{name}` calls `{missing}`, which does not exist on the GPU"
             )));
         }
-        write_file(&file("ptx"), text)?;
+        // The host reads this line.
+        write_file(&file("ptx"), format!("// spilled shared bytes: {spilled}\n{text}"))?;
         write_file(&file("stamp"), stamp)?;
         Ok(file("ptx"))
     };

@@ -1,7 +1,7 @@
 //! Kernels that make numbers: casts and ranges.
 
 use ndcuda::arch::global;
-use ndcuda::arg::{InPlace, by_value};
+use ndcuda::arg::by_value;
 use ndcuda::kernel::*;
 use ndcuda::number::NumberType;
 use ndcuda::vector::Vector;
@@ -34,7 +34,7 @@ by_value!([] Cast);
 /// # Safety
 /// The addresses must be valid and aligned to the size of a run, and no destination may be another's.
 #[kernel(T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
-pub unsafe fn cast<T: Number>(InPlace(&Cast { ref grid, from, vectors }): InPlace<Cast>) {
+pub unsafe fn cast<T: Number>(Constant(&Cast { ref grid, from, vectors }): Constant<Cast>) {
     let first = thread::block_idx_x() * THREADS * RUNS as u32 + thread::thread_idx_x();
     // A thread past the end converts the last run again, and does not store it.
     let positions: [u32; RUNS] = core::array::from_fn(|run| first + run as u32 * THREADS);

@@ -1,9 +1,10 @@
 //! Selection by data. Like the copies, these see an element as so many words.
 
 use ndcuda::arch::global;
-use ndcuda::arg::{InPlace, by_value};
+use ndcuda::arg::by_value;
 use ndcuda::kernel::*;
 use ndcuda::vector::Vector;
+use ndcuda::view::Integer;
 
 use crate::grid::{Grid, THREADS};
 
@@ -36,7 +37,7 @@ by_value!([] Take);
 /// The addresses must be valid and aligned for every index inside the extent, and no destination may
 /// be another's.
 #[kernel(WORD = [1, 2, 4, 8, 16])]
-pub unsafe fn take<const WORD: usize>(InPlace(&Take { ref grid, extent, stride }): InPlace<Take>) {
+pub unsafe fn take<const WORD: usize>(Constant(&Take { ref grid, extent, stride }): Constant<Take>) {
     let first = thread::block_idx_x() * THREADS * TAKEN as u32 + thread::thread_idx_x();
     // A thread past the end reads the last word again, and does not store it.
     let positions: [u32; TAKEN] = core::array::from_fn(|which| first + which as u32 * THREADS);
@@ -45,7 +46,7 @@ pub unsafe fn take<const WORD: usize>(InPlace(&Take { ref grid, extent, stride }
     unsafe {
         let indices = places.map(|[_, _, index]| global::<i64>(index).read());
         let words: [Vector; TAKEN] = core::array::from_fn(|which| {
-            let index = ndcuda::view::from_either_end(indices[which] as isize, extent);
+            let index = indices[which].checked_place(extent);
             Vector::load_part(global(places[which][1].wrapping_add_signed(index as i64 * stride)), WORD)
         });
         for (which, word) in words.iter().enumerate() {

@@ -13,7 +13,7 @@ use core::mem::offset_of;
 use core::ops::Range;
 
 use ndcuda::arch::global;
-use ndcuda::arg::{InPlace, by_value};
+use ndcuda::arg::by_value;
 use ndcuda::divisor::{Divisor, high_product};
 use ndcuda::kernel::*;
 use ndcuda::vector::Vector;
@@ -196,7 +196,7 @@ impl Tile {
 /// The plan must describe valid memory, which may be read to the next 16-byte boundary either side,
 /// and the launch must have the shared memory that the tile needs.
 #[kernel(WORD = [1, 2, 4, 8, 16])]
-pub unsafe fn copy_tiled<const WORD: usize>(InPlace(plan): InPlace<Plan>) {
+pub unsafe fn copy_tiled<const WORD: usize>(Constant(plan): Constant<Plan>) {
     let [to, from, first_a, first_b] = plan.grid.locate(thread::block_idx_x());
 
     // The last band of tiles may reach past the edge of the array.
@@ -216,7 +216,7 @@ pub unsafe fn copy_tiled<const WORD: usize>(InPlace(plan): InPlace<Plan>) {
     // SAFETY: passed on to the caller. The whole block reaches the barrier.
     unsafe {
         block.load(from);
-        thread::sync_threads();
+        ndcuda::arch::barrier();
         block.store_vectors(to, first_b == 0);
         if tile.ragged != 0 || first_b == 0 || left[1] == u64::from(extents[1]) {
             block.store_ends(to, first_b == 0);

@@ -11,6 +11,7 @@ use syn::punctuated::Punctuated;
 use syn::{Error, FnArg, GenericArgument, GenericParam, Generics, ItemFn, PatType, Result, Token};
 
 /// The `T = [f32, f64], N = [8, 16]` of an attribute.
+#[derive(Default)]
 pub struct Choices(Vec<(Ident, Vec<GenericArgument>)>);
 
 impl Parse for Choices {
@@ -66,8 +67,9 @@ impl Function {
         if let Some((name, _)) = choices.iter().find(|(name, _)| !names.contains(name)) {
             return Err(Error::new_spanned(name, format!("the function has no generic parameter `{name}`")));
         }
-        let mut instances = vec![Vec::new()];
-        for name in &names {
+        // A generic function with no lists at all is only for other crates to instantiate.
+        let mut instances = vec![Vec::new(); usize::from(names.is_empty() || !choices.is_empty())];
+        for name in names.iter().filter(|_| !choices.is_empty()) {
             let Some((_, values)) =
                 choices.iter().find(|(chosen, values)| chosen == name && !values.is_empty())
             else {
@@ -116,42 +118,58 @@ impl Function {
         quote!(#name::<#(#names),*>)
     }
 
-    /// The user's function under a hidden name, its entry points, and a function under its own name
-    /// that returns a `descriptor` made by `constructor`.
+    /// The generic parameters, without their bounds.
+    pub fn unbounded(&self) -> TokenStream {
+        let parameters = self.generics.params.iter().map(|parameter| match parameter {
+            GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
+            other => other.to_token_stream(),
+        });
+        quote!(#(#parameters),*)
+    }
+
+    /// The user's function under a hidden name, and what [`describe`](Self::describe) gives.
     pub fn expand(
         &self,
         entries: &[EntryPoint],
         descriptor: &TokenStream,
         constructor: &TokenStream,
     ) -> TokenStream {
-        let device = crate::device();
-        let ItemFn { attrs, vis, sig, .. } = &self.item;
-        let (name, marker_name, marker) = (&sig.ident, self.marker_name(), self.marker());
-        let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
-
         let mut body = self.item.clone();
-        body.sig.ident = format_ident!("__{}_body", name);
+        body.sig.ident = format_ident!("__{}_body", self.item.sig.ident);
         body.vis = syn::Visibility::Inherited;
         body.attrs
             .retain(|attribute| !attribute.path().is_ident("doc") && !attribute.path().is_ident("inline"));
-
-        let (generics, _, bounds) = self.generics.split_for_impl();
-        let bounds = bounds.iter().flat_map(|clause| &clause.predicates);
-        let types = self.generics.type_params().map(|parameter| &parameter.ident);
-        let unbounded = self.generics.params.iter().map(|parameter| match parameter {
-            GenericParam::Type(parameter) => parameter.ident.to_token_stream(),
-            other => other.to_token_stream(),
-        });
-        let instances =
-            self.instances.iter().enumerate().map(|(index, values)| self.instance(index, values, entries));
+        let described = self.describe(entries, descriptor, constructor);
         quote! {
             #[inline(always)]
             #[allow(clippy::too_many_arguments, clippy::type_complexity, non_snake_case)]
             #body
 
+            #described
+        }
+    }
+
+    /// The entry points, and a function under the user's name that returns a `descriptor` made by
+    /// `constructor`.
+    pub fn describe(
+        &self,
+        entries: &[EntryPoint],
+        descriptor: &TokenStream,
+        constructor: &TokenStream,
+    ) -> TokenStream {
+        let (device, unbounded) = (crate::device(), self.unbounded());
+        let ItemFn { attrs, vis, sig, .. } = &self.item;
+        let (name, marker_name, marker) = (&sig.ident, self.marker_name(), self.marker());
+        let docs = attrs.iter().filter(|attribute| attribute.path().is_ident("doc"));
+        let (generics, _, bounds) = self.generics.split_for_impl();
+        let bounds = bounds.iter().flat_map(|clause| &clause.predicates);
+        let types = self.generics.type_params().map(|parameter| &parameter.ident);
+        let instances =
+            self.instances.iter().enumerate().map(|(index, values)| self.instance(index, values, entries));
+        quote! {
             #[doc(hidden)]
             #[allow(non_camel_case_types)]
-            #vis struct #marker_name<#(#unbounded),*>(::core::marker::PhantomData<(#(#types,)*)>);
+            #vis struct #marker_name<#unbounded>(::core::marker::PhantomData<(#(#types,)*)>);
 
             #(#docs)*
             #[allow(mismatched_lifetime_syntaxes, clippy::type_complexity, dead_code)]
@@ -198,7 +216,12 @@ impl Function {
                 unsafe fn __entry(block: &#block) {
                     unsafe { #body }
                 }
-                #device::entry::Entry { name: #label, ptx: #ptx, run: |block| unsafe { __entry(&*block.cast()) } }
+                #device::entry::Entry {
+                    name: #label,
+                    ptx: #ptx,
+                    block_size: ::core::mem::size_of::<#block>(),
+                    run: |block| unsafe { __entry(&*block.cast()) },
+                }
             })
         });
         quote! {

@@ -1,6 +1,6 @@
 //! `#[gufunc]` and `#[ufunc]`.
 
-use proc_macro2::{Span, TokenStream};
+use proc_macro2::{Span, TokenStream, TokenTree};
 use quote::{ToTokens, format_ident, quote, quote_spanned};
 use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
@@ -81,7 +81,10 @@ pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<Token
     );
     let body = implement_body(&function, &signature, &operands, team);
     let instances = function.instance_markers();
-    let first = &instances[0];
+    let first = instances.first().ok_or_else(|| {
+        let message = "list the values of each parameter in the attribute, as in `T = [f32, f64]`";
+        Error::new_spanned(&function.item.sig.generics, message)
+    })?;
     Ok(quote! {
         #described
         #body
@@ -146,6 +149,12 @@ fn implement_body(
     let (device, marker, callee) = (crate::device(), function.marker(), function.callee());
     let (generics, _, bounds) = function.item.sig.generics.split_for_impl();
     let (text, count) = (signature.text(), operands.len());
+    let count_of = |name: &dyn ToString| mentions(function.item.block.to_token_stream(), &name.to_string());
+    let habit = match function.parameters().first().filter(|_| team) {
+        Some(first) if count_of(&first.pat.to_token_stream()) > 1 => quote!(Passes),
+        Some(_) if count_of(&"scan") > 0 => quote!(Scan),
+        _ => quote!(OnePass),
+    };
 
     let dims = signature.dims.iter().map(|Dim { name, fixed, optional }| {
         let fixed = fixed.map_or(quote!(None), |extent| quote!(Some(#extent)));
@@ -193,7 +202,7 @@ fn implement_body(
     quote! {
         unsafe impl #generics #device::gufunc::Body<#count> for #marker #bounds {
             const SIGNATURE: &'static #device::gufunc::Signature =
-                &#device::gufunc::Signature { text: #text, dims: &[#(#dims),*], operands: &[#(#cores),*], team: #team };
+                &#device::gufunc::Signature { text: #text, dims: &[#(#dims),*], operands: &[#(#cores),*], team: #team, habit: #device::gufunc::Habit::#habit };
 
             #[inline(always)]
             unsafe fn each_operand(__visitor: &mut impl #device::gufunc::Visitor) {
@@ -222,6 +231,14 @@ impl Operand<'_> {
             }
         }
     }
+}
+
+fn mentions(code: TokenStream, name: &str) -> usize {
+    let count = |token| match token {
+        TokenTree::Group(group) => mentions(group.stream(), name),
+        other => usize::from(other.to_string() == name),
+    };
+    code.into_iter().map(count).sum()
 }
 
 fn returned_types(function: &ItemFn) -> Vec<&Type> {

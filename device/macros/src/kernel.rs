@@ -2,8 +2,9 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote, quote_spanned};
+use syn::parse::{Parse, ParseStream};
 use syn::spanned::Spanned;
-use syn::{Error, ItemFn, Result, ReturnType};
+use syn::{Attribute, Error, Ident, ItemFn, Result, ReturnType, Token, Type, Visibility, parse_quote};
 
 use crate::entry::{Choices, EntryPoint, Function};
 
@@ -37,5 +38,64 @@ pub fn expand(choices: Choices, item: ItemFn) -> Result<TokenStream> {
     };
     let safety = if function.item.sig.unsafety.is_some() { quote!(Unsafe) } else { quote!(Safe) };
     let descriptor = quote!(#device::entry::Kernel<#tuple, #device::entry::#safety>);
-    Ok(function.expand(&[entry], &descriptor, &quote!(#device::entry::Kernel::new::<#marker>())))
+    let template = template(&function, &names, &descriptor);
+    let described = function.expand(&[entry], &descriptor, &quote!(#device::entry::Kernel::new::<#marker>()));
+    Ok(quote!(#described #template))
+}
+
+/// Gives a generic kernel's name to a type as well, which `instantiate!` takes.
+fn template(function: &Function, names: &[Ident], descriptor: &TokenStream) -> Option<TokenStream> {
+    let ItemFn { vis, sig, .. } = &function.item;
+    let (device, name, marker, unbounded) =
+        (crate::device(), &sig.ident, function.marker(), function.unbounded());
+    let (callee, (generics, _, bounds)) = (function.callee(), sig.generics.split_for_impl());
+    (!sig.generics.params.is_empty()).then(|| {
+        quote! {
+            #[doc(hidden)]
+            #[allow(non_camel_case_types, dead_code)]
+            #vis type #name<#unbounded> = #marker;
+
+            impl #generics #device::entry::Template for #marker #bounds {
+                type Signature = fn(#device::entry::Describe<'static>) -> #descriptor;
+
+                #[inline(always)]
+                unsafe fn run((#(#names,)*): <Self::Signature as #device::entry::Describes>::Parameters) {
+                    unsafe { #callee(#(#names),*) }
+                }
+            }
+        }
+    })
+}
+
+/// `pub name = library::kernel<Type>`, perhaps after documentation.
+pub struct Instantiation {
+    item: ItemFn,
+    template: Type,
+}
+
+impl Parse for Instantiation {
+    fn parse(input: ParseStream) -> Result<Self> {
+        let (attributes, vis, name): (_, Visibility, Ident) =
+            (input.call(Attribute::parse_outer)?, input.parse()?, input.parse()?);
+        input.parse::<Token![=]>()?;
+        Ok(Self { item: parse_quote!(#(#attributes)* #vis fn #name() {}), template: input.parse()? })
+    }
+}
+
+pub fn instantiate(Instantiation { item, template }: Instantiation) -> Result<TokenStream> {
+    let (device, function) = (crate::device(), Function::new(item, Choices::default())?);
+    let template = quote_spanned!(template.span()=> <#template as #device::entry::Template>);
+    let described = quote!(<#template::Signature as #device::entry::Describes>);
+    let entry = EntryPoint {
+        suffix: "grid",
+        on_gpu: true,
+        block: quote!(#device::entry::Block<<#described::Parameters as #device::arg::KernelArg>::Raw>),
+        body: quote!(#template::run(#device::arg::Unpack::unpack(&*&raw const block.arguments))),
+    };
+    let marker = function.marker();
+    Ok(function.describe(
+        &[entry],
+        &quote!(#described::Kernel),
+        &quote!(#device::entry::Kernel::new::<#marker>()),
+    ))
 }

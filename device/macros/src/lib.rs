@@ -15,10 +15,16 @@ use syn::parse_macro_input;
 /// Makes a function a kernel, which the host launches on a grid of threads.
 ///
 /// It takes up to 32 parameters and returns nothing. A generic kernel lists the values of each
-/// parameter: `#[kernel(T = [f32, f64], N = [8, 16])]`.
+/// parameter: `#[kernel(T = [f32, f64], N = [8, 16])]`. Other crates can add values with [`instantiate!`].
 #[proc_macro_attribute]
 pub fn kernel(arguments: TokenStream, function: TokenStream) -> TokenStream {
     finish(kernel::expand(parse_macro_input!(arguments), parse_macro_input!(function)))
+}
+
+/// Makes a kernel from another crate's generic one: `instantiate!(pub forces = library::forces<Mine>);`.
+#[proc_macro]
+pub fn instantiate(input: TokenStream) -> TokenStream {
+    finish(kernel::instantiate(parse_macro_input!(input)))
 }
 
 /// Makes a function a generalised ufunc with a NumPy signature: `#[gufunc("(m,n),(n)->(m)")]`.

@@ -4,9 +4,11 @@ use core::alloc::Layout;
 use core::any::TypeId;
 use core::cell::Cell;
 use core::mem::MaybeUninit;
+use core::panic::Location;
 use core::ptr;
 use core::sync::atomic::{AtomicU8, AtomicU16, AtomicU32, AtomicU64, Ordering, Ordering::Relaxed};
 
+use super::{Access, Scope};
 use crate::element::Element;
 use crate::fault::OutOfBounds;
 use crate::vector::Vector;
@@ -32,16 +34,57 @@ pub struct Position {
 pub unsafe trait Thread {
     /// The thread's place in the launch.
     fn position(&self) -> Position;
-    /// Waits until every thread of the block has arrived at a barrier or ended.
-    fn barrier(&self);
-    /// Waits for the lanes in `mask`, and returns the value that `lane` offered.
-    fn shuffle(&self, mask: u32, value: u32, lane: u32) -> u32;
-    /// Lets the other blocks of a cooperative launch run.
+    /// Waits until every thread of the block has arrived at a barrier or ended, and counts the votes.
+    fn barrier(&self, vote: bool, site: Site) -> u32;
+    /// Waits for the lanes in `mask`, and returns this lane's result.
+    fn meet(&self, meeting: Meeting, mask: u32, value: u32, site: Site) -> u32;
+    /// Goes in each turn of a loop that waits for another thread.
     fn pause(&self);
+    /// The simulator's checks, if this launch has them.
+    fn watcher(&self) -> Option<&dyn Watcher>;
     /// The block's shared variable called `key`.
     fn static_shared(&self, key: TypeId, layout: Layout) -> *mut u8;
     /// The block's dynamic shared memory, and its size in bytes.
     fn dynamic_shared(&self) -> (*mut u8, usize);
+}
+
+/// A place in a kernel's source.
+pub type Site = &'static Location<'static>;
+
+/// What the lanes of a warp meet for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Meeting {
+    /// To get the value of this lane.
+    Shuffle(u32),
+    /// To learn whose values are not 0.
+    Ballot,
+    /// To learn whose values equal their own.
+    Match,
+    /// To see each other's writes.
+    Sync,
+    /// To learn who else is at the same site. The mask is ignored.
+    Roll,
+}
+
+/// What the simulator is told of the running thread's use of memory.
+pub trait Watcher {
+    /// Does `operation`, which is an access to an element of `size` bytes.
+    fn access(&self, element: Touched, access: Access, site: Site, operation: &mut dyn FnMut());
+    /// A fence.
+    fn fence(&self, scope: Scope);
+    /// A raw pointer has been taken into the array at `address`, so writes may go unseen.
+    fn escape(&self, address: usize);
+}
+
+/// One element in memory.
+#[derive(Clone, Copy)]
+pub struct Touched {
+    /// Its address.
+    pub address: usize,
+    /// Its size in bytes.
+    pub size: usize,
+    /// Its type's [`Element::zero_padding`].
+    pub zero_padding: unsafe fn(*mut u8),
 }
 
 std::thread_local! {
@@ -88,12 +131,125 @@ pub(crate) fn high_product(a: u32, b: u32) -> u32 {
     ((u64::from(a) * u64::from(b)) >> 32) as u32
 }
 
-pub(crate) fn barrier() {
-    current(|thread| thread.barrier());
+pub(super) fn barrier() {
+    barrier_count(true);
 }
 
+#[track_caller]
+pub(crate) fn barrier_count(vote: bool) -> u32 {
+    let site = Location::caller();
+    current(|thread| thread.barrier(vote, site))
+}
+
+#[track_caller]
+fn meet(meeting: Meeting, mask: u32, value: u32) -> u32 {
+    let site = Location::caller();
+    current(|thread| thread.meet(meeting, mask, value, site))
+}
+
+#[track_caller]
 pub(crate) fn shuffle(mask: u32, value: u32, lane: u32) -> u32 {
-    current(|thread| thread.shuffle(mask, value, lane))
+    meet(Meeting::Shuffle(lane), mask, value)
+}
+
+#[track_caller]
+pub(crate) fn ballot(mask: u32, vote: bool) -> u32 {
+    meet(Meeting::Ballot, mask, vote.into())
+}
+
+#[track_caller]
+pub(crate) fn match_any(mask: u32, value: u32) -> u32 {
+    meet(Meeting::Match, mask, value)
+}
+
+#[track_caller]
+pub(crate) fn sync_warp(mask: u32) {
+    meet(Meeting::Sync, mask, 0);
+}
+
+#[track_caller]
+pub(crate) fn active_mask() -> u32 {
+    meet(Meeting::Roll, 0, 0)
+}
+
+pub(crate) fn pause() {
+    current(|thread| thread.pause());
+}
+
+/// The executor itself stops a block whose launch has failed.
+#[inline(always)]
+pub(crate) fn end_if_failed() {}
+
+pub(crate) use std::thread::panicking as is_unwinding;
+
+pub(crate) fn fence(scope: Scope) {
+    core::sync::atomic::fence(Ordering::SeqCst);
+    with_watcher(|watcher| watcher.fence(scope));
+}
+
+fn with_watcher(call: impl FnOnce(&dyn Watcher)) {
+    current(|thread| thread.watcher().map(call));
+}
+
+/// Whether the simulator checks the accesses through a view. Where it is a constant, they cost nothing.
+#[derive(Clone, Copy)]
+pub(crate) struct Watch(bool);
+
+impl Watch {
+    pub const OFF: Self = Self(false);
+
+    #[inline]
+    pub fn current() -> Self {
+        Self(current(|thread| thread.watcher().is_some()))
+    }
+
+    /// Comes just before the access.
+    #[inline(always)]
+    #[track_caller]
+    pub fn access<T: Element>(self, address: *const T, access: Access) {
+        if self.0 {
+            report(address, access, &mut || {});
+        }
+    }
+
+    /// Does `operation` in one step with telling the simulator, which must see the order of atomics.
+    #[inline(always)]
+    #[track_caller]
+    pub fn atomically<T: Element>(self, address: *const T, access: Access, operation: impl Fn() -> T) -> T {
+        let mut result = None;
+        if self.0 {
+            report(address, access, &mut || result = Some(operation()));
+        }
+        result.unwrap_or_else(operation)
+    }
+
+    #[inline(always)]
+    pub fn escape(self, address: *const u8) {
+        if self.0 {
+            with_watcher(|watcher| watcher.escape(address.addr()));
+        }
+    }
+}
+
+#[cold]
+#[track_caller]
+fn report<T: Element>(address: *const T, access: Access, operation: &mut dyn FnMut()) {
+    let element = Touched { address: address.addr(), size: size_of::<T>(), zero_padding: T::zero_padding };
+    let site = Location::caller();
+    with_watcher(|watcher| watcher.access(element, access, site, operation));
+}
+
+#[inline(always)]
+pub(crate) unsafe fn add_float<T>(_: *mut T, _: T) -> Option<T> {
+    None
+}
+
+/// A GPU may read either, so the simulator checks that it would not matter.
+pub(crate) unsafe fn either<T: Element>(lasting: *mut T, fleeting: *mut T) -> *mut T {
+    // SAFETY: the caller vouches for both pointers, and an element without padding has no unset bytes.
+    let bytes = |at: *mut T| unsafe { core::slice::from_raw_parts(at.cast::<u8>(), size_of::<T>()) };
+    assert!(T::PADDED || bytes(lasting) == bytes(fleeting), "a window is out of date");
+    lasting
 }
 
 pub(crate) fn dynamic_shared() -> (*mut u8, usize) {
@@ -164,19 +320,9 @@ pub(crate) unsafe fn move_vector(to: *mut Vector, from: *const Vector) {
     unsafe { ptr::copy_nonoverlapping(from, to, 1) }
 }
 
-pub(crate) unsafe fn arrive(counter: *mut u32) {
-    // SAFETY: the caller vouches for the pointer.
-    unsafe { AtomicU32::from_ptr(counter) }.fetch_add(1, Ordering::Release);
-}
-
-pub(crate) unsafe fn wait_for(counter: *const u32, target: u32) {
-    // SAFETY: the caller vouches for the pointer.
-    while unsafe { AtomicU32::from_ptr(counter.cast_mut()) }.load(Ordering::Acquire) < target {
-        current(|thread| thread.pause());
-    }
-}
-
 pub(crate) use load as load_fresh;
+pub(crate) use move_vector as move_vector_past_cache;
+pub(crate) use store as publish;
 
 #[cold]
 #[track_caller]

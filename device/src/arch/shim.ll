@@ -4,13 +4,6 @@ target triple = "nvptx64-nvidia-cuda"
 
 @ndcuda_dynamic = external addrspace(3) global [0 x i8], align 16
 
-; The host fills this in when it loads a module: see `fault::Link`.
-@ndcuda_fault_link = addrspace(1) externally_initialized global [2 x i64] zeroinitializer, align 8
-
-define ptr @ndcuda_link() {
-  ret ptr addrspacecast (ptr addrspace(1) @ndcuda_fault_link to ptr)
-}
-
 ; A cast from an address space lets LLVM choose ld.global and ld.shared over generic accesses.
 define ptr @ndcuda_global(i64 %address) {
   %global = inttoptr i64 %address to ptr addrspace(1)
@@ -36,6 +29,17 @@ define i32 @ndcuda_dynamic_shared_size() {
 define void @ndcuda_move16(ptr %to, ptr %from) {
   %vector = load <4 x i32>, ptr %from, align 16
   store <4 x i32> %vector, ptr %to, align 16
+  ret void
+}
+
+define void @ndcuda_move16_past_cache(ptr %to, ptr %from) {
+  %global = addrspacecast ptr %to to ptr addrspace(1)
+  %vector = load <4 x i32>, ptr %from, align 16
+  %a = extractelement <4 x i32> %vector, i32 0
+  %b = extractelement <4 x i32> %vector, i32 1
+  %c = extractelement <4 x i32> %vector, i32 2
+  %d = extractelement <4 x i32> %vector, i32 3
+  call void asm sideeffect "st.global.L1::no_allocate.v4.b32 [$0], {$1, $2, $3, $4};", "l,r,r,r,r"(ptr addrspace(1) %global, i32 %a, i32 %b, i32 %c, i32 %d) nounwind memory(argmem: write, inaccessiblemem: readwrite)
   ret void
 }
 
@@ -105,9 +109,40 @@ define i32 @ndcuda_shuffle(i32 %mask, i32 %value, i32 %lane) convergent {
   ret i32 %result
 }
 
-define i32 @ndcuda_swap(ptr %word, i32 %value) {
-  %old = atomicrmw xchg ptr %word, i32 %value syncscope("device") monotonic
-  ret i32 %old
+define i32 @ndcuda_barrier_count(i32 %vote) convergent {
+  %count = call i32 asm sideeffect "{ .reg .pred %vote; setp.ne.u32 %vote, $1, 0; barrier.red.popc.u32 $0, 0, %vote; }", "=r,r,~{memory}"(i32 %vote) convergent
+  ret i32 %count
+}
+
+define i32 @ndcuda_ballot(i32 %mask, i32 %vote) convergent {
+  %bit = icmp ne i32 %vote, 0
+  %votes = call i32 @llvm.nvvm.vote.ballot.sync(i32 %mask, i1 %bit)
+  ret i32 %votes
+}
+
+define i32 @ndcuda_match_any(i32 %mask, i32 %value) convergent {
+  %same = call i32 @llvm.nvvm.match.any.sync.i32(i32 %mask, i32 %value)
+  ret i32 %same
+}
+
+define void @ndcuda_sync_warp(i32 %mask) convergent {
+  call void @llvm.nvvm.bar.warp.sync(i32 %mask)
+  ret void
+}
+
+define i32 @ndcuda_active_mask() convergent {
+  %mask = call i32 @llvm.nvvm.activemask()
+  ret i32 %mask
+}
+
+define float @ndcuda_add_f32(ptr %address, float %value) {
+  %old = atomicrmw fadd ptr %address, float %value syncscope("device") monotonic
+  ret float %old
+}
+
+define double @ndcuda_add_f64(ptr %address, double %value) {
+  %old = atomicrmw fadd ptr %address, double %value syncscope("device") monotonic
+  ret double %old
 }
 
 define void @ndcuda_prefetch(ptr %address) {
@@ -120,15 +155,18 @@ define i32 @ndcuda_high_product(i32 %a, i32 %b) {
   ret i32 %high
 }
 
-; Publishes this thread's earlier writes, and counts its arrival.
-define void @ndcuda_arrive(ptr %counter) {
-  call void @llvm.nvvm.membar.gl()
-  %old = atomicrmw add ptr %counter, i32 1 syncscope("device") monotonic
+define void @ndcuda_block_fence() {
+  call void @llvm.nvvm.membar.cta()
   ret void
 }
 
-define void @ndcuda_fence() {
+define void @ndcuda_device_fence() {
   call void @llvm.nvvm.membar.gl()
+  ret void
+}
+
+define void @ndcuda_system_fence() {
+  call void @llvm.nvvm.membar.sys()
   ret void
 }
 

@@ -88,13 +88,7 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
                 let start =
                     |k: usize| values.add(k).cast::<u8>().add(lane * B::SIGNATURE.operands[k].item_size);
                 let (starts, team) = (core::array::from_fn(start), Team::solo(false, &rounds));
-                B::run(&Row {
-                    params: self.params,
-                    starts,
-                    cores: Cores::Dense,
-                    literals_placed: true,
-                    team,
-                });
+                B::run(&Row { literals_placed: true, ..Row::new(self.params, starts, Cores::Dense, team) });
             }
             self.storing = true;
             B::each_operand(self);
@@ -141,6 +135,23 @@ impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
                 };
             }
             let new_line = operand.loop_strides[1] as isize - (columns.get() as isize - 1) * stride;
+            let next_line = element.wrapping_offset(new_line - stride);
+            if Self::WIDTH >= 8
+                && !storing
+                && stride == item
+                && self.len.min(columns.get()) >= Self::WIDTH as u32
+            {
+                // Small elements are so many that each must cost little: here, a choice of two pointers.
+                let loaded: [MaybeUninit<T>; Vector::SIZE] = core::array::from_fn(|lane| {
+                    let line = if (lane as u32) < in_line { element } else { next_line };
+                    if lane < Self::WIDTH {
+                        line.cast::<MaybeUninit<T>>().wrapping_add(lane).read()
+                    } else {
+                        MaybeUninit::uninit()
+                    }
+                });
+                return (0..Self::WIDTH).for_each(|lane| values.set(lane, loaded[lane]));
+            }
             let (first, mut loaded) = (element, [MaybeUninit::<T>::uninit(); Vector::SIZE]);
             for (lane, loaded) in loaded[..Self::WIDTH].iter_mut().enumerate() {
                 let exists = lane < self.len as usize;

@@ -4,9 +4,9 @@
 
 use core::cell::Cell;
 
-use super::params::Geometry;
+use super::params::{Flag, Geometry};
 use super::tuning::{MAX_PARTIAL, THREADS};
-use crate::arch;
+use crate::arch::{self, Scope};
 use crate::element::Element;
 use crate::warp::{self, WARP_SIZE};
 
@@ -21,7 +21,7 @@ pub(super) struct Member<'a> {
     /// The block's index among those that share the row.
     pub part: u32,
     pub row: u32,
-    /// How many times the team's blocks have met.
+    /// How many times the team has met.
     pub rounds: &'a Cell<u32>,
 }
 
@@ -33,6 +33,18 @@ pub(super) struct Combined<T> {
     pub total: T,
 }
 
+/// Which blocks' values an exchange combines. They are in the order of rounds, then of blocks.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Reach {
+    /// All of this round.
+    All,
+    /// Those of this round that come before this block's.
+    Earlier,
+    /// Those between this block's last and its present one. This does not wait for later blocks, so they
+    /// drift apart and keep the memory busy.
+    SinceLast,
+}
+
 impl Member<'_> {
     /// The thread's index among its team's threads in this block.
     #[inline(always)]
@@ -40,81 +52,178 @@ impl Member<'_> {
         (self.thread >> self.geometry.spacing.trailing_zeros()) & (self.geometry.lanes - 1)
     }
 
-    /// Combines across the team's threads in this block.
+    /// How many of the team's threads are in each of its warps.
     #[inline(always)]
-    pub fn in_block<T: Element>(&self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Combined<T> {
+    pub fn lanes_in_warp(&self) -> u32 {
+        let Geometry { lanes, spacing, .. } = self.geometry;
+        if self.large { lanes.min((WARP_SIZE >> spacing.trailing_zeros()).max(1)) } else { lanes }
+    }
+
+    /// Combines across the team's threads in this warp.
+    #[inline(always)]
+    pub fn in_warp<T: Element>(&self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Combined<T> {
         let Geometry { lanes, spacing, mask, .. } = self.geometry;
-        let span = lanes * spacing;
         // The bits of a thread's index in which members of a team differ.
-        let members = span - spacing;
+        let members = lanes * spacing - spacing;
+        let mask = mask << (self.thread & !members & (WARP_SIZE - 1));
         let mut result = Combined { before: identity, total: value };
-
-        let mut distance = spacing;
-        while distance < span.min(WARP_SIZE) {
-            let mask = mask << (self.thread & !members & (WARP_SIZE - 1));
-            let other = warp::shuffle(mask, result.total, self.thread ^ distance);
-            result = if self.thread & distance == 0 {
-                Combined { before: result.before, total: op(result.total, other) }
-            } else {
-                Combined { before: op(other, result.before), total: op(other, result.total) }
-            };
-            distance *= 2;
-        }
-
-        if self.large && distance < span {
-            let slots = arch::static_shared::<Combined<()>, [T; THREADS as usize]>().cast::<T>();
-            let (mut earlier, mut total) = (identity, identity);
-            // SAFETY: each thread writes its own slot, and reads its team's between two barriers.
-            // Other teams may be at other barriers, but a team's threads pass each one together.
-            unsafe {
-                arch::store(slots.add(self.thread as usize), result.total);
-                arch::barrier();
-                let mut peer = self.thread & !(span - distance);
-                for _ in 0..span >> distance.trailing_zeros() {
-                    if peer == self.thread {
-                        earlier = total;
-                    }
-                    total = op(total, arch::load(slots.add(peer as usize)));
-                    peer += distance;
-                }
-                arch::barrier();
+        for bit in 0..WARP_SIZE.ilog2() {
+            if members >> bit & 1 == 1 {
+                let other = warp::exchange(mask, result.total, self.thread ^ (1 << bit));
+                result = if self.thread >> bit & 1 == 0 {
+                    Combined { before: result.before, total: op(result.total, other) }
+                } else {
+                    Combined { before: op(other, result.before), total: op(other, result.total) }
+                };
             }
-            result = Combined { before: op(earlier, result.before), total };
         }
         result
     }
 
-    /// Combines across the team's blocks a value that is the same throughout each.
+    /// Combines across the team's warps in this block a value that is the same throughout each.
     #[inline(always)]
-    pub fn between_blocks<T: Element>(&self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Combined<T> {
-        const { assert!(size_of::<T>() <= MAX_PARTIAL, "a team can combine values of up to 64 bytes") };
-        let Geometry { lanes, blocks, counters, partials, .. } = self.geometry;
-        if !self.large || blocks == 1 {
+    pub fn between_warps<T: Element>(&self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Combined<T> {
+        let Geometry { lanes, spacing, .. } = self.geometry;
+        let (span, distance) = (lanes * spacing, spacing.max(WARP_SIZE));
+        if !self.large || span <= distance {
             return Combined { before: identity, total: value };
         }
-        let round = self.rounds.replace(self.rounds.get() + 1);
-        let counter = arch::global::<u32>(counters).wrapping_add(self.row as usize);
-        // A block can be at most one round ahead of another, so two sets of slots are enough.
-        let first = (2 * self.row + round % 2) as usize * blocks as usize * MAX_PARTIAL;
-        let slots = arch::global::<u8>(partials).wrapping_add(first).cast::<T>();
-
-        let mut mine = [identity; 2];
-        // SAFETY: the planner allocated the counter and slots, and launched all blocks at once. A
-        // slot has one writer, and is read only after that writer has arrived.
+        let slots = arch::static_shared::<Combined<()>, [T; THREADS as usize]>().cast::<T>();
+        let (first, mut result) =
+            (self.thread & !(span - distance), Combined { before: identity, total: identity });
+        // SAFETY: each thread writes its own slot, and reads its team's between two barriers.
+        // Other teams may be at other barriers, but a team's threads pass each one together.
         unsafe {
-            if self.lane() == 0 {
-                arch::store(slots.add(self.part as usize), value);
-                arch::arrive(counter);
-                arch::wait_for(counter, (round + 1) * blocks);
+            arch::store(slots.add(self.thread as usize), value);
+            arch::barrier();
+            for warp in 0..span >> distance.trailing_zeros() {
+                let peer = first + warp * distance;
+                if peer == self.thread {
+                    result.before = result.total;
+                }
+                result.total = op(result.total, arch::load(slots.add(peer as usize)));
             }
             arch::barrier();
-            let share = blocks.div_ceil(lanes);
-            for part in self.lane() * share..blocks.min((self.lane() + 1) * share) {
-                let partial = arch::load_fresh(slots.add(part as usize));
-                mine = [if part < self.part { op(mine[0], partial) } else { mine[0] }, op(mine[1], partial)];
+        }
+        result
+    }
+
+    /// The combination of the values of all the team's threads in this block.
+    #[inline(always)]
+    pub fn in_block<T: Element>(&self, value: T, identity: T, op: impl Fn(T, T) -> T) -> T {
+        self.between_warps(self.in_warp(value, identity, &op).total, identity, &op).total
+    }
+
+    /// Offers a value that is the same throughout this block, and combines those within `reach`.
+    #[inline(always)]
+    pub fn between_blocks<T: Element>(
+        &self,
+        value: T,
+        identity: T,
+        op: impl Fn(T, T) -> T,
+        reach: Reach,
+    ) -> T {
+        const { assert!(size_of::<T>() <= MAX_PARTIAL, "a team can combine values of up to 64 bytes") };
+        let Geometry { lanes, blocks, .. } = self.geometry;
+        let round = self.rounds.get().wrapping_add(1);
+        self.rounds.set(round);
+        // A body that loops until its team agrees would never end once a member has panicked.
+        if round.is_multiple_of(1024) {
+            arch::end_if_failed();
+        }
+        if !self.large || blocks == 1 {
+            return if reach == Reach::All { value } else { identity };
+        }
+        if self.lane() == 0 {
+            // SAFETY: the slot is this block's, and its last value has been read; see `ROUNDS`.
+            unsafe { self.slot(round, self.part).fill(value) };
+        }
+
+        // Places count from the start of the last round.
+        let (first, end) = match reach {
+            Reach::SinceLast => (self.part + 1, self.part + blocks),
+            _ => (blocks, 2 * blocks),
+        };
+        let wanted = if reach == Reach::All { end } else { blocks + self.part };
+        let share = blocks.div_ceil(lanes);
+        let places = first + self.lane() * share..end.min(first + (self.lane() + 1) * share);
+        let mine = loop {
+            let (mut mine, mut complete) = (identity, true);
+            for place in places.clone() {
+                let (round, part) =
+                    if place < blocks { (round.wrapping_sub(1), place) } else { (round, place - blocks) };
+                // SAFETY: the planner allocated the slots, and each round's hold values of one type.
+                let (partial, filled) = unsafe { self.slot(round, part).read() };
+                complete &= filled;
+                mine = op(mine, if complete && place < wanted { partial } else { identity });
+            }
+            if complete {
+                break mine;
+            }
+            arch::pause();
+        };
+        self.in_block(mine, identity, &op)
+    }
+
+    #[inline(always)]
+    fn slot(&self, round: u32, part: u32) -> Slot {
+        let Geometry { blocks, flags, partials, .. } = self.geometry;
+        let number =
+            u64::from(((round % Geometry::ROUNDS) * blocks + part) * self.geometry.teams() + self.row);
+        Slot {
+            round,
+            flag: arch::global(flags + number * size_of::<Flag>() as u64),
+            partial: partials + number * MAX_PARTIAL as u64,
+        }
+    }
+}
+
+/// Where one block leaves its value of one round.
+struct Slot {
+    round: u32,
+    flag: *mut u64,
+    partial: u64,
+}
+
+impl Slot {
+    /// The words of the flag that carry a `T`: none if it is too large.
+    const fn words<T>() -> usize {
+        if size_of::<T>() <= size_of::<[u32; 2]>() { size_of::<T>().div_ceil(4) } else { 0 }
+    }
+
+    #[inline(always)]
+    unsafe fn fill<T: Element>(&self, value: T) {
+        let mut halves = [0u32; 2];
+        // SAFETY: the caller vouches for the slot, and the value fits where it goes.
+        unsafe {
+            if Self::words::<T>() == 0 {
+                arch::store(arch::global(self.partial), value);
+                arch::fence(Scope::Device);
+            } else {
+                halves.as_mut_ptr().cast::<T>().write_unaligned(value);
+                T::zero_padding(halves.as_mut_ptr().cast());
+            }
+            for (word, &half) in halves[..Self::words::<T>().max(1)].iter().enumerate() {
+                arch::publish(self.flag.add(word), u64::from(self.round) << 32 | u64::from(half));
             }
         }
-        let [before, total] = mine.map(|value| self.in_block(value, identity, &op).total);
-        Combined { before, total }
+    }
+
+    /// The value, which means nothing unless the slot has been filled; and whether it has.
+    #[inline(always)]
+    unsafe fn read<T: Element>(&self) -> (T, bool) {
+        let (mut halves, mut filled) = ([0u32; 2], true);
+        // SAFETY: the caller vouches for the slot, and any bits are an element.
+        unsafe {
+            for (word, half) in halves[..Self::words::<T>().max(1)].iter_mut().enumerate() {
+                let bits = arch::load_fresh(self.flag.add(word));
+                (*half, filled) = (bits as u32, filled & (bits >> 32 == u64::from(self.round)));
+            }
+            if Self::words::<T>() > 0 {
+                return (halves.as_ptr().cast::<T>().read_unaligned(), filled);
+            }
+            arch::fence(Scope::Device);
+            (arch::load_fresh(arch::global(self.partial)), filled)
+        }
     }
 }

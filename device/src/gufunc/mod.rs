@@ -19,11 +19,12 @@ mod streamed;
 pub(crate) mod team;
 mod traverse;
 pub mod tuning;
+pub mod window;
 
 use core::marker::PhantomData;
 
 pub use row::{Operand, Row};
-pub use signature::{Core, Dim, Role, Signature};
+pub use signature::{Core, Dim, Habit, Role, Signature};
 
 use crate::element::Element;
 use crate::entry::{Entry, Instance};
@@ -68,7 +69,7 @@ pub enum Variant {
     Staged,
     /// As `Staged`, for a plain body whose inputs are small enough to copy on into registers.
     Small,
-    /// As `Direct`, for a plain body with long, aligned, contiguous cores.
+    /// As `Direct`, for a plain body whose long rows pass through windows in shared memory.
     Streamed,
     /// One CPU thread takes a long run of rows. This one has no PTX.
     Serial,

@@ -1,5 +1,6 @@
 //! The argument block of every gufunc launch. The host's planner writes it.
 
+use super::tuning::{MAX_PARTIAL, THREADS};
 use super::{Body, Role};
 use crate::arch;
 use crate::divisor::{Axes, Divisor};
@@ -63,10 +64,14 @@ pub struct Geometry {
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
     pub vectors: bool,
-    /// With several blocks a row: the address of a zeroed `u32` for each row.
-    pub counters: u64,
-    /// With several blocks a row: the address of two partial results for each row and block.
+    /// Whether each batch should ask for the next.
+    pub prefetch: bool,
+    /// With several blocks a row: the address of [`Geometry::slots`] zeroed [`Flag`]s.
+    pub flags: u64,
+    /// With several blocks a row: the address of as many partial results.
     pub partials: u64,
+    /// The address of a zeroed `u32` if those blocks cannot all run at once, and otherwise 0.
+    pub arrivals: u64,
 }
 
 impl Geometry {
@@ -78,10 +83,33 @@ impl Geometry {
         blocks: 1,
         groups: Divisor::ONE,
         vectors: false,
-        counters: 0,
+        prefetch: false,
+        flags: 0,
         partials: 0,
+        arrivals: 0,
     };
+
+    /// No block gets more than two rounds of exchanges ahead of one that reads its results.
+    pub(super) const ROUNDS: u32 = 4;
+
+    /// The bytes of flags and partial results that each block of each team needs.
+    pub const SCRATCH_PER_BLOCK: usize = Self::ROUNDS as usize * (size_of::<Flag>() + MAX_PARTIAL);
+
+    /// The teams, with any spare ones in the last block.
+    #[inline(always)]
+    pub fn teams(&self) -> u32 {
+        self.groups.get() * (THREADS >> self.lanes.trailing_zeros())
+    }
+
+    /// The places in which blocks leave partial results for each other.
+    pub fn slots(&self) -> usize {
+        (Self::ROUNDS * self.blocks) as usize * self.teams() as usize
+    }
 }
+
+/// Says that a slot is filled. Each word has the round in its upper half, and so the lower halves can
+/// carry a small result without a fence.
+pub type Flag = [u64; 2];
 
 /// Where one operand is.
 #[derive(Clone, Copy)]
@@ -99,6 +127,8 @@ pub struct Placement {
     pub spread: Spread,
     /// Whether a copy of the operand must start with its present values.
     pub preload: bool,
+    /// Whether it is dense, and some tile of it starts between vectors.
+    pub skewed: bool,
     /// Where its tile starts in shared memory.
     pub tile_offset: u32,
     /// The distance in bytes between rows of that tile.
@@ -130,6 +160,7 @@ impl Placement {
         core_strides: [0; MAX_CORE_AXES],
         spread: Spread::Strided,
         preload: false,
+        skewed: false,
         tile_offset: 0,
         tile_pitch: 0,
         core_size: Divisor::ONE,
@@ -157,14 +188,14 @@ impl<const K: usize> Params<K> {
         arch::global(self.loops.locate(row, [operand.address], |_, axis| operand.loop_strides[axis])[0])
     }
 
-    /// Where every core starts in `row`. If cores are `aligned` to vectors, the compiler is told so.
+    /// Where every core starts in `row`.
     #[inline(always)]
-    pub(super) fn locate_all<B: Body<K>>(&self, row: u32, aligned: bool) -> [*mut u8; K] {
+    pub(super) fn locate_all<B: Body<K>>(&self, row: u32) -> [*mut u8; K] {
         let origins: [u64; K] = core::array::from_fn(|k| self.operands[k].address);
         let addresses = self.loops.locate(row, origins, |k, axis| self.operands[k].loop_strides[axis]);
         let mut starts = [core::ptr::null_mut(); K];
         for (k, core) in B::SIGNATURE.operands.iter().enumerate() {
-            let address = if aligned && !core.dims.is_empty() { addresses[k] & !15 } else { addresses[k] };
+            let address = addresses[k];
             // A scalar input may be an output too, in a call in place.
             starts[k] =
                 if core.role == Role::View { arch::read_only(address) } else { arch::global(address) };

@@ -2,6 +2,7 @@
 
 use super::params::{Params, Spread};
 use super::team::Team;
+use super::window::Window;
 use crate::element::Element;
 use crate::view::{Out, TeamOut, View, ViewBase};
 
@@ -38,7 +39,16 @@ pub struct Row<'a, const K: usize> {
     pub(super) cores: Cores,
     /// Whether `starts` already points at the values of literal operands.
     pub(super) literals_placed: bool,
+    /// Each operand's window, or null.
+    pub(super) windows: [*const Window; K],
     pub(super) team: Team<'a>,
+}
+
+impl<'a, const K: usize> Row<'a, K> {
+    #[inline(always)]
+    pub(super) fn new(params: &'a Params<K>, starts: [*mut u8; K], cores: Cores, team: Team<'a>) -> Self {
+        Self { params, starts, cores, literals_placed: false, windows: [core::ptr::null(); K], team }
+    }
 }
 
 #[expect(clippy::missing_safety_doc, reason = "the type's documentation gives the one rule")]
@@ -128,7 +138,7 @@ impl<const K: usize> Row<'_, K> {
             if self.cores != Cores::Strided {
                 ViewBase::dense(self.starts[k], shape)
             } else {
-                ViewBase::new(self.starts[k], shape, strides)
+                ViewBase::new(self.starts[k], shape, strides).through(self.windows[k])
             }
         }
     }

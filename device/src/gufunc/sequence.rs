@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::vector::Vector;
-use crate::view::View;
+use crate::view::{View, ViewBase};
 
 /// A row of values that are computed on demand: a view, [`indices`], or a `map` or `zip` of those.
 pub trait Sequence: Source {
@@ -32,24 +32,67 @@ pub trait Sequence: Source {
 
 impl<S: Source> Sequence for S {}
 
+/// How the memory under a row of values lies in vectors. The defaults are for a row with no memory.
+pub trait Vectors {
+    /// The most values in a vector: a power of two.
+    const WIDTH: usize = Vector::SIZE;
+
+    /// How many values come before the first that starts a vector of `width`; `None` if any will do.
+    #[inline(always)]
+    fn lead(&self, _width: usize) -> Option<usize> {
+        None
+    }
+
+    /// Whether the values from `index` on lie in aligned vectors of `width`.
+    #[inline(always)]
+    fn is_aligned(&self, _index: usize, _width: usize) -> bool {
+        true
+    }
+}
+
+/// The items of [`Vectors`] for a type whose memory is that of one field.
+macro_rules! vectors_of {
+    ($field:tt: $type:ty) => {
+        const WIDTH: usize = <$type>::WIDTH;
+
+        #[inline(always)]
+        fn lead(&self, width: usize) -> Option<usize> {
+            self.$field.lead(width)
+        }
+
+        #[inline(always)]
+        fn is_aligned(&self, index: usize, width: usize) -> bool {
+            self.$field.is_aligned(index, width)
+        }
+    };
+}
+pub(super) use vectors_of;
+
+impl<T: Element, A> Vectors for ViewBase<'_, T, 1, A> {
+    const WIDTH: usize = Vector::lanes::<T>();
+
+    #[inline(always)]
+    fn lead(&self, width: usize) -> Option<usize> {
+        Some(self.address([0]).addr().wrapping_neg() / size_of::<T>() % width)
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        let address = self.address([0]).addr() + index * size_of::<T>();
+        self.byte_strides() == [size_of::<T>() as isize] && address.is_multiple_of(width * size_of::<T>())
+    }
+}
+
 /// How a team reads a sequence. Loading is apart from computing, so that many loads can be in
 /// flight, and takes `width` neighbours at once, so that they can be one vector access.
-pub trait Source: Copy {
+pub trait Source: Vectors + Copy {
     /// The type of the values.
     type Item;
     /// What `load` leaves in registers.
     type Loaded: Copy;
-    /// The greatest `width`: a power of two.
-    const WIDTH: usize;
 
     /// The number of values.
     fn count(&self) -> usize;
-
-    /// How many values come before the first that starts a vector; `None` if any will do.
-    fn lead(&self, width: usize) -> Option<usize>;
-
-    /// Whether values from `index` on can be loaded `width` at a time.
-    fn is_aligned(&self, index: usize, width: usize) -> bool;
 
     /// Asks for the value at `index`, which must exist, to be brought into the cache.
     fn prefetch(&self, index: usize);
@@ -73,21 +116,10 @@ pub union Elements<T: Copy> {
 impl<T: Element> Source for View<'_, T, 1> {
     type Item = T;
     type Loaded = Elements<T>;
-    const WIDTH: usize = Vector::lanes::<T>();
 
     #[inline(always)]
     fn count(&self) -> usize {
         self.len()
-    }
-
-    #[inline(always)]
-    fn lead(&self, width: usize) -> Option<usize> {
-        Some(self.vector_lead(width))
-    }
-
-    #[inline(always)]
-    fn is_aligned(&self, index: usize, width: usize) -> bool {
-        self.is_vector_aligned(index, width)
     }
 
     #[inline(always)]
@@ -102,7 +134,9 @@ impl<T: Element> Source for View<'_, T, 1> {
             if width == 1 {
                 Elements { one: self.get_unchecked(index) }
             } else {
-                Elements { many: Vector::load_part(self.as_ptr().add(index).cast(), width * size_of::<T>()) }
+                Elements {
+                    many: Vector::load_part(self.address([0]).add(index).cast(), width * size_of::<T>()),
+                }
             }
         }
     }
@@ -124,24 +158,15 @@ pub fn indices(len: usize) -> Indices {
 #[derive(Clone, Copy)]
 pub struct Indices(usize);
 
+impl Vectors for Indices {}
+
 impl Source for Indices {
     type Item = usize;
     type Loaded = usize;
-    const WIDTH: usize = Vector::SIZE;
 
     #[inline(always)]
     fn count(&self) -> usize {
         self.0
-    }
-
-    #[inline(always)]
-    fn lead(&self, _: usize) -> Option<usize> {
-        None
-    }
-
-    #[inline(always)]
-    fn is_aligned(&self, _: usize, _: usize) -> bool {
-        true
     }
 
     #[inline(always)]
@@ -162,24 +187,17 @@ impl Source for Indices {
 #[derive(Clone, Copy)]
 pub struct Map<S, F>(S, F);
 
+impl<S: Vectors, F> Vectors for Map<S, F> {
+    vectors_of!(0: S);
+}
+
 impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
     type Item = U;
     type Loaded = S::Loaded;
-    const WIDTH: usize = S::WIDTH;
 
     #[inline(always)]
     fn count(&self) -> usize {
         self.0.count()
-    }
-
-    #[inline(always)]
-    fn lead(&self, width: usize) -> Option<usize> {
-        self.0.lead(width)
-    }
-
-    #[inline(always)]
-    fn is_aligned(&self, index: usize, width: usize) -> bool {
-        self.0.is_aligned(index, width)
     }
 
     #[inline(always)]
@@ -204,15 +222,8 @@ impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
 #[derive(Clone, Copy)]
 pub struct Zip<A, B>(A, B);
 
-impl<A: Source, B: Source> Source for Zip<A, B> {
-    type Item = (A::Item, B::Item);
-    type Loaded = (A::Loaded, B::Loaded);
+impl<A: Vectors, B: Vectors> Vectors for Zip<A, B> {
     const WIDTH: usize = if A::WIDTH < B::WIDTH { A::WIDTH } else { B::WIDTH };
-
-    #[inline(always)]
-    fn count(&self) -> usize {
-        self.0.count()
-    }
 
     #[inline(always)]
     fn lead(&self, width: usize) -> Option<usize> {
@@ -222,6 +233,16 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
         self.0.is_aligned(index, width) && self.1.is_aligned(index, width)
+    }
+}
+
+impl<A: Source, B: Source> Source for Zip<A, B> {
+    type Item = (A::Item, B::Item);
+    type Loaded = (A::Loaded, B::Loaded);
+
+    #[inline(always)]
+    fn count(&self) -> usize {
+        self.0.count()
     }
 
     #[inline(always)]

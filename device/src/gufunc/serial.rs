@@ -28,7 +28,8 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
 #[inline(always)]
 unsafe fn line<B: Body<K>, const K: usize>(params: &Params<K>, first: u32, len: u32, dense: bool) {
     let rounds = Cell::new(0);
-    let origins = params.locate_all::<B>(first, false);
+    let origins = params.locate_all::<B>(first);
+    let cores = if dense { Cores::Dense } else { Cores::Strided };
     let strides: [isize; K] = core::array::from_fn(|k| match &B::SIGNATURE.operands[k] {
         core if dense && core.dims.is_empty() => core.item_size as isize,
         _ => params.operands[k].loop_strides[0] as isize,
@@ -36,14 +37,6 @@ unsafe fn line<B: Body<K>, const K: usize>(params: &Params<K>, first: u32, len: 
     for step in 0..len as isize {
         let starts = core::array::from_fn(|k| origins[k].wrapping_offset(step * strides[k]));
         // SAFETY: passed on to the caller.
-        unsafe {
-            B::run(&Row {
-                params,
-                starts,
-                cores: if dense { Cores::Dense } else { Cores::Strided },
-                literals_placed: false,
-                team: Team::solo(dense, &rounds),
-            })
-        }
+        unsafe { B::run(&Row::new(params, starts, cores, Team::solo(dense, &rounds))) }
     }
 }

@@ -1,6 +1,8 @@
 //! A gufunc's signature, and which variants suit it.
 
+use super::params::MAX_OPERANDS;
 use super::tuning;
+use super::window::Window;
 use crate::vector::Vector;
 
 /// A parsed signature such as `(m,n),(n,p)->(m,p)`, with what the function adds to it.
@@ -13,6 +15,19 @@ pub struct Signature {
     pub operands: &'static [Core],
     /// Whether the body takes a [`Team`](crate::kernel::Team).
     pub team: bool,
+    /// How it seems to use that team.
+    pub habit: Habit,
+}
+
+/// What the text of a team body suggests. This only guides the planner's choice of team.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Habit {
+    /// It goes through its row once.
+    OnePass,
+    /// It does that in a scan, whose threads wait for each other all the way.
+    Scan,
+    /// It names its team several times, and so probably reads its row again.
+    Passes,
 }
 
 /// A core dimension.
@@ -52,6 +67,13 @@ pub enum Role {
     Out,
     /// A scalar output that the body returns.
     Returned,
+}
+
+impl Core {
+    /// Whether the streamed variant gives it a window.
+    pub const fn has_window(&self) -> bool {
+        self.dims.len() == 1 && Window::suits(self.item_size)
+    }
 }
 
 impl Role {
@@ -100,6 +122,17 @@ impl Signature {
     /// Whether this gufunc has a streamed variant.
     pub const fn streams(&self) -> bool {
         !self.team && self.widest_rank() == 1 && !self.is_fixed()
+    }
+
+    /// Where each operand's windows start in that variant's shared memory, and then where the last end.
+    pub const fn window_offsets(&self) -> [usize; MAX_OPERANDS + 1] {
+        let (mut k, mut offsets) = (0, [0; MAX_OPERANDS + 1]);
+        while k < self.operands.len() {
+            let item_size = if self.operands[k].has_window() { self.operands[k].item_size } else { 0 };
+            offsets[k + 1] = offsets[k] + Window::THREADS * Window::PITCH * item_size;
+            k += 1;
+        }
+        offsets
     }
 
     const fn widest_rank(&self) -> usize {

@@ -28,12 +28,13 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: 
     // SAFETY: the planner sized shared memory for the tiles. Every thread reaches both barriers,
     // and between them each row of the tile belongs to one team.
     unsafe {
+        tile.prefetch();
         B::each_operand(&mut tile);
         arch::barrier();
         while row < rows {
             let starts =
                 core::array::from_fn(|k| tile.start(k).add((row * params.operands[k].tile_pitch) as usize));
-            let operands = Row { params, starts, cores: Cores::Dense, literals_placed: false, team };
+            let operands = Row::new(params, starts, Cores::Dense, team);
             if SMALL {
                 super::registers::run::<B, K>(operands)
             } else {
@@ -77,18 +78,39 @@ impl<const K: usize> Visitor for Tile<'_, K> {
 }
 
 impl<const K: usize> Tile<'_, K> {
+    /// Asks for all the dense inputs at once. They are then loaded one after another, a few vectors at a time.
+    #[inline(always)]
+    fn prefetch(&self) {
+        for (operand, core) in self.params.operands.iter().zip(self.signature.operands) {
+            let mut at = thread::thread_idx_x() * 128;
+            while !core.role.is_output()
+                && operand.spread == Spread::Dense
+                && at < self.rows * operand.core_size.get()
+            {
+                arch::prefetch(arch::global(self.dense_address(operand) + u64::from(at)));
+                at += thread::block_dim_x() * 128;
+            }
+        }
+    }
+
     /// The device address of a dense operand's first row.
     #[inline(always)]
     fn dense_address(&self, operand: &Placement) -> u64 {
         operand.address + u64::from(self.first) * u64::from(operand.core_size.get())
     }
 
-    /// Where the operand's first row is in shared memory. A dense one lies as far off a vector
-    /// boundary as it does in device memory, so that whole vectors move between the two.
+    /// How far off a vector boundary a dense operand's tile starts. It lies the same way in shared
+    /// memory, so that whole vectors move between the two.
+    #[inline(always)]
+    fn skew(&self, operand: &Placement) -> u32 {
+        if operand.skewed { self.dense_address(operand) as u32 % 16 } else { 0 }
+    }
+
+    /// Where the operand's first row is in shared memory.
     #[inline(always)]
     fn start(&self, k: usize) -> *mut u8 {
         let operand = &self.params.operands[k];
-        let skew = if operand.spread == Spread::Dense { self.dense_address(operand) as u32 % 16 } else { 0 };
+        let skew = self.skew(operand);
         arch::dynamic_shared().0.wrapping_add((operand.tile_offset + skew) as usize)
     }
 
@@ -104,7 +126,7 @@ impl<const K: usize> Tile<'_, K> {
             if self.storing { (device, shared) } else { (shared, device) }
         };
         let (thread, step) = (thread::thread_idx_x(), thread::block_dim_x() * 16);
-        let head = ((device.addr() as u32).wrapping_neg() % 16).min(size);
+        let head = (self.skew(operand).wrapping_neg() % 16).min(size);
         let end = head + (size - head) / 16 * 16;
 
         let mut at = head + thread * 16;

@@ -1,24 +1,68 @@
-//! The variant for a plain body whose rows are too long to stage: each thread streams its own.
-//!
-//! That is slow unless a thread moves whole sectors at once. So the compiler is told that the cores
-//! are contiguous and aligned, and the builder has it unroll this variant's loops.
-//! It can then gather a body's accesses into vectors.
+//! The variant for a plain body whose rows are too long to stage: each thread streams its own, through
+//! a [`Window`] on each operand.
 
 use core::cell::Cell;
+use core::marker::PhantomData;
+use core::mem::MaybeUninit;
 
 use super::params::Params;
 use super::row::Cores;
 use super::team::Team;
-use super::{Body, Row};
+use super::window::Window;
+use super::{Body, Role, Row, Visitor};
+use crate::element::Element;
 use crate::thread;
 
 #[inline(always)]
 pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
-    let (row, rounds) =
-        (thread::block_idx_x() * thread::block_dim_x() + thread::thread_idx_x(), Cell::new(0));
-    if row < params.rows {
-        let (starts, team) = (params.locate_all::<B>(row, true), Team::solo(false, &rounds));
-        // SAFETY: the row exists and is this thread's, and the planner found its cores dense and aligned.
-        unsafe { B::run(&Row { params, starts, cores: Cores::Dense, literals_placed: false, team }) }
+    let rounds = Cell::new(0);
+    let row = thread::block_idx_x() * thread::block_dim_x() + thread::thread_idx_x();
+    if row >= params.rows {
+        return;
+    }
+    let (starts, team) = (params.locate_all::<B>(row), Team::solo(false, &rounds));
+    let mut storage = MaybeUninit::<[Window; K]>::uninit();
+    let row = Row::new(params, starts, Cores::Strided, team);
+    let mut windows =
+        Windows::<B, K> { row, storage: storage.as_mut_ptr().cast(), closing: false, body: PhantomData };
+    // SAFETY: the row exists and is this thread's, and the planner sized shared memory for the windows.
+    unsafe {
+        B::each_operand(&mut windows);
+        B::run(&windows.row);
+        windows.closing = true;
+        B::each_operand(&mut windows);
+    }
+}
+
+/// Visiting an operand opens or closes its window, if it has one.
+struct Windows<'a, B, const K: usize> {
+    row: Row<'a, K>,
+    /// Room for `K`.
+    storage: *mut Window,
+    closing: bool,
+    body: PhantomData<B>,
+}
+
+impl<B: Body<K>, const K: usize> Visitor for Windows<'_, B, K> {
+    #[inline(always)]
+    unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
+        let (core, params) = (&B::SIGNATURE.operands[k], self.row.params);
+        if !core.has_window() {
+            return;
+        }
+        let (operand, window, output) = (&params.operands[k], self.storage.wrapping_add(k), role.is_output());
+        let line = const { B::SIGNATURE.window_offsets() }[k] as u32
+            + thread::thread_idx_x() * (Window::PITCH * size_of::<T>()) as u32;
+        let (start, stride, len) =
+            (self.row.starts[k].addr() as u64, operand.core_strides[0], params.dims[core.dims[0]]);
+        // SAFETY: there is room for the window, which is opened before it is closed.
+        unsafe {
+            if self.closing {
+                (*window).close::<T>();
+            } else {
+                window.write(Window::new(line, start, stride, len, output, !output || operand.preload));
+                self.row.windows[k] = window;
+            }
+        }
     }
 }

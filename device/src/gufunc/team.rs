@@ -2,7 +2,7 @@
 
 use core::cell::Cell;
 
-use super::exchange::Member;
+use super::exchange::{Member, Reach};
 use super::params::Geometry;
 use super::sequence::Sequence;
 use super::traverse::{Assign, Fold, Scan};
@@ -29,7 +29,7 @@ impl<'a> Team<'a> {
 
     #[inline(always)]
     pub(super) fn within_warp(geometry: Geometry, thread: u32, rounds: &'a Cell<u32>) -> Self {
-        let geometry = Geometry { spacing: 1, blocks: 1, ..geometry };
+        let geometry = Geometry { spacing: 1, blocks: 1, prefetch: false, ..geometry };
         Self(Member { geometry, large: false, thread, part: 0, row: 0, rounds })
     }
 
@@ -77,8 +77,8 @@ impl<'a> Team<'a> {
         let mut fold = Fold { levels: [identity; 3], batches: 0, identity, op: &op };
         self.0.traverse(values, &mut fold);
         let [low, middle, high] = fold.levels;
-        let total = self.0.in_block(op(op(low, middle), high), identity, &op).total;
-        self.0.between_blocks(total, identity, &op).total
+        let total = self.0.in_block(op(op(low, middle), high), identity, &op);
+        self.0.between_blocks(total, identity, &op, Reach::All)
     }
 
     /// The sum. Integers wrap, and floats are about as accurate as in a pairwise sum.
@@ -163,7 +163,10 @@ impl<'a> Team<'a> {
         op: impl Fn(T, T) -> T + Sync,
     ) {
         assert!(out.len() == values.count(), "`scan` needs as many values as the output has elements");
-        self.0.traverse(values, &mut Scan { member: self.0, out, carry: identity, identity, op });
+        self.0.traverse(
+            values,
+            &mut Scan { member: self.0, out, carry: identity, reach: Reach::Earlier, identity, op },
+        );
     }
 
     /// Calls `update` once for each element of `out`, with its index and its present value, and

@@ -3,9 +3,9 @@
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use super::exchange::{Combined, Member};
+use super::exchange::{Member, Reach};
 use super::params::Geometry;
-use super::sequence::Source;
+use super::sequence::{Source, Vectors, vectors_of};
 use super::tuning::{ELEMENTS_IN_FLIGHT, VECTORS_IN_FLIGHT};
 use crate::arch;
 use crate::element::Element;
@@ -24,12 +24,45 @@ impl Member<'_> {
             && self.geometry.vectors
             && values.is_aligned(lead, width)
             && sink.is_aligned(lead, width);
-        let vectors = if wide { lead..lead + (len - lead) / width * width } else { len..len };
-
-        // A loop, so that the code for single values is generated once.
-        let mut singles = 0..vectors.start;
+        if !wide {
+            // A sink that waits keeps more for each load, and has no registers for as many.
+            return if const { K::WAITS } {
+                self.batches::<S, K, { ELEMENTS_IN_FLIGHT / 2 }>(values, sink, 0..len, 1)
+            } else {
+                self.batches::<S, K, ELEMENTS_IN_FLIGHT>(values, sink, 0..len, 1)
+            };
+        }
+        let vectors = lead..lead + (len - lead) / width * width;
+        if const { !K::WAITS } {
+            // Order does not matter, so a thread's first ragged value is on its way while it does its vectors.
+            let (ragged, threads) =
+                ((len - vectors.len()) as u32, self.geometry.lanes * self.geometry.blocks);
+            let index =
+                |number: u32| number as usize + if (number as usize) < lead { 0 } else { vectors.len() };
+            let (mut number, mut loaded) =
+                (self.part * self.geometry.lanes + self.lane(), MaybeUninit::uninit());
+            // SAFETY: each ragged value exists, and is loaded before it is picked.
+            unsafe {
+                if number < ragged {
+                    loaded.write(values.load(index(number), 1));
+                }
+                self.batches::<S, K, VECTORS_IN_FLIGHT>(values, sink, vectors.clone(), width);
+                while number < ragged {
+                    let batch =
+                        Batch::<1> { first: index(number), left: 1, step: 1, width: 1, global: self.large };
+                    sink.take(batch, |_, _| values.pick(loaded.assume_init_ref(), 0, 1));
+                    number += threads;
+                    if number < ragged {
+                        loaded.write(values.load(index(number), 1));
+                    }
+                }
+            }
+            return;
+        }
+        // A loop, so that the code for the ragged ends is generated once.
+        let mut singles = 0..lead;
         loop {
-            self.batches::<S, K, ELEMENTS_IN_FLIGHT>(values, sink, singles.clone(), 1);
+            self.batches::<S, K, 1>(values, sink, singles.clone(), 1);
             if singles.end == len {
                 return;
             }
@@ -38,8 +71,8 @@ impl Member<'_> {
         }
     }
 
-    /// Covers `range` in batches of `LOADS` loads of `width` values. Within a block, neighbouring
-    /// threads load neighbouring memory; each block's batch is one contiguous piece.
+    /// Covers `range` in batches of `LOADS` loads of `width` values. Within a warp, neighbouring
+    /// threads load neighbouring memory; each warp's batch is one contiguous piece, and so is each block's.
     #[inline(always)]
     fn batches<S: Source, K: Sink<S::Item>, const LOADS: usize>(
         self,
@@ -49,14 +82,19 @@ impl Member<'_> {
         width: usize,
     ) {
         let Geometry { lanes, blocks, .. } = self.geometry;
-        let step = lanes * width as u32;
-        let piece = step * LOADS as u32;
-        let mine = self.part * piece + self.lane() * width as u32;
+        let (near, piece) = (self.lanes_in_warp(), lanes * (width * LOADS) as u32);
+        let (step, in_warp) = (near * width as u32, self.lane() & (near - 1));
+        let mine = self.part * piece + ((self.lane() - in_warp) * LOADS as u32 + in_warp) * width as u32;
         let mut start = range.start;
         while start < range.end {
             let left = (range.end - start).min(u32::MAX as usize) as u32;
-            let batch =
-                Batch::<LOADS> { first: start + mine as usize, left: left.saturating_sub(mine), step, width };
+            let batch = Batch::<LOADS> {
+                first: start + mine as usize,
+                left: left.saturating_sub(mine),
+                step,
+                width,
+                global: self.large,
+            };
             let mut loaded = [MaybeUninit::uninit(); LOADS];
             for (load, loaded) in loaded.iter_mut().enumerate() {
                 if batch.has(load) {
@@ -65,7 +103,7 @@ impl Member<'_> {
                 }
             }
             let stride = (piece * blocks) as usize;
-            for load in 0..if K::WAITS && self.large { LOADS } else { 0 } {
+            for load in 0..if LOADS > 1 && self.geometry.prefetch { LOADS } else { 0 } {
                 if batch.index(load) + stride < range.end {
                     values.prefetch(batch.index(load) + stride);
                 }
@@ -86,6 +124,8 @@ pub(super) struct Batch<const LOADS: usize> {
     left: u32,
     step: u32,
     width: usize,
+    /// Whether outputs are in device memory for certain.
+    global: bool,
 }
 
 impl<const LOADS: usize> Batch<LOADS> {
@@ -109,22 +149,24 @@ impl<const LOADS: usize> Batch<LOADS> {
             }
             let mut vector = Vector::UNSET;
             (0..self.width).for_each(|lane| vector.set(lane, value(lane)));
-            vector.store_part(out.as_ptr().add(self.index(load)).cast(), self.width * size_of::<T>());
+            let (to, size) = (out.address([0]).add(self.index(load)), self.width * size_of::<T>());
+            // The cache is for the inputs, which may be read again.
+            if self.global && size == Vector::SIZE {
+                arch::move_vector_past_cache(to.cast(), &vector);
+            } else {
+                vector.store_part(to.cast(), size);
+            }
         }
     }
 }
 
 /// What a collective does with the values.
-pub(super) trait Sink<T> {
-    /// As in [`Source`], for the memory that the sink writes.
-    const WIDTH: usize;
-    /// Whether each batch waits for other threads, so that the next should be on its way meanwhile.
+pub(super) trait Sink<T>: Vectors {
+    /// Whether each batch waits for other threads.
     const WAITS: bool = false;
-    fn lead(&self, width: usize) -> Option<usize>;
-    fn is_aligned(&self, index: usize, width: usize) -> bool;
 
-    /// Takes a batch, whose values `value` gives by load and lane. All the team's threads call this
-    /// equally often.
+    /// Takes a batch, whose values `value` gives by load and lane. If the sink waits, all the
+    /// team's threads call this equally often, and the batches come in order.
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T);
 }
 
@@ -136,19 +178,9 @@ pub(super) struct Fold<T, F> {
     pub op: F,
 }
 
+impl<T, F> Vectors for Fold<T, F> {}
+
 impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Fold<T, F> {
-    const WIDTH: usize = Vector::SIZE;
-
-    #[inline(always)]
-    fn lead(&self, _: usize) -> Option<usize> {
-        None
-    }
-
-    #[inline(always)]
-    fn is_aligned(&self, _: usize, _: usize) -> bool {
-        true
-    }
-
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {
         let Self { levels, identity, op, .. } = self;
@@ -169,28 +201,13 @@ impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Fold<T, F> {
     }
 }
 
-/// The alignment of a sink that writes `self.$out`.
-macro_rules! writes {
-    ($out:tt) => {
-        const WIDTH: usize = Vector::lanes::<T>();
-
-        #[inline(always)]
-        fn lead(&self, width: usize) -> Option<usize> {
-            Some(self.$out.vector_lead(width))
-        }
-
-        #[inline(always)]
-        fn is_aligned(&self, index: usize, width: usize) -> bool {
-            self.$out.is_vector_aligned(index, width)
-        }
-    };
-}
-
 pub(super) struct Assign<'a, T>(pub TeamOut<'a, T, 1>);
 
-impl<T: Element> Sink<T> for Assign<'_, T> {
-    writes!(0);
+impl<T: Element> Vectors for Assign<'_, T> {
+    vectors_of!(0: TeamOut<T, 1>);
+}
 
+impl<T: Element> Sink<T> for Assign<'_, T> {
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {
         for load in 0..LOADS {
@@ -205,15 +222,18 @@ impl<T: Element> Sink<T> for Assign<'_, T> {
 pub(super) struct Scan<'a, T, F> {
     pub member: Member<'a>,
     pub out: TeamOut<'a, T, 1>,
-    /// The combination of all earlier batches.
+    /// The combination of all values up to the end of this block's last batch.
     pub carry: T,
+    pub reach: Reach,
     pub identity: T,
     pub op: F,
 }
 
-impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
-    writes!(out);
+impl<T: Element, F> Vectors for Scan<'_, T, F> {
+    vectors_of!(out: TeamOut<T, 1>);
+}
 
+impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
     const WAITS: bool = true;
 
     #[inline(always)]
@@ -228,17 +248,13 @@ impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
         }
         let ends: [T; LOADS] = core::array::from_fn(|load| running[load][batch.width - 1]);
         let each = |a: [T; LOADS], b: [T; LOADS]| core::array::from_fn(|load| op(a[load], b[load]));
-        let threads = if const { size_of::<T>() <= 8 } {
-            self.member.in_block(ends, [identity; LOADS], each)
-        } else {
-            // Large values go one load at a time, or they would not fit in shared memory.
-            let loads = ends.map(|end| self.member.in_block(end, identity, op));
-            Combined { before: loads.map(|load| load.before), total: loads.map(|load| load.total) }
-        };
-        let piece = (1..LOADS).fold(threads.total[0], |sum, load| op(sum, threads.total[load]));
-        let blocks = self.member.between_blocks(piece, identity, op);
+        let threads = self.member.in_warp(ends, [identity; LOADS], each);
+        let own = (1..LOADS).fold(threads.total[0], |sum, load| op(sum, threads.total[load]));
+        let warps = self.member.between_warps(own, identity, op);
+        let carry = op(self.carry, self.member.between_blocks(warps.total, identity, op, self.reach));
+        (self.carry, self.reach) = (op(carry, warps.total), Reach::SinceLast);
 
-        let mut earlier = op(self.carry, blocks.before);
+        let mut earlier = op(carry, warps.before);
         for (load, running) in running.iter().enumerate() {
             if batch.has(load) {
                 let before = op(earlier, threads.before[load]);
@@ -247,6 +263,5 @@ impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
             }
             earlier = op(earlier, threads.total[load]);
         }
-        self.carry = op(self.carry, blocks.total);
     }
 }

@@ -9,12 +9,12 @@ use ndcuda_kernels::grid::THREADS;
 use super::{ArrayBase, DeviceArray, ElementType, Storage, StorageMut};
 use crate::backend::Task;
 use crate::copy;
-use crate::device::Device;
 use crate::error::Result;
 use crate::layout::Order;
 use crate::operand::{self, Input};
 use crate::plan::{Axis, Nest};
 use crate::raw::{Item, RawArray};
+use crate::stream::Commands;
 
 impl<T: ElementType, S: Storage> ArrayBase<T, S> {
     /// A new array with the same elements, and no gaps in the given order.
@@ -38,6 +38,13 @@ impl<T: Element, S: StorageMut> ArrayBase<T, S> {
         copy::assign(&self.raw, source.into_raw()?)
     }
 
+    /// Lets the array be read again after a kernel's failure has marked it, whatever it now holds. So does
+    /// overwriting all of it with [`assign`](Self::assign), [`fill`](Self::fill) or an upload; a kernel's
+    /// own writes are not known to cover it. Arrays that share one allocation share one mark.
+    pub fn clear_failure(&mut self) {
+        self.device().state().journal.clear(self.raw.buffer().id);
+    }
+
     /// Sets every element to `value`.
     ///
     /// # Errors
@@ -58,26 +65,29 @@ impl<T: Number, S: Storage> ArrayBase<T, S> {
         let to = RawArray::allocate(device, self.raw.layout.like(size_of::<U>())?, Item::of::<U>())?;
         if !self.is_empty() {
             let aligned = (!self.raw.is_usable()).then(|| copy::stand_in(device, &self.raw)).transpose()?;
-            cast(device, Nest::pair(&to, aligned.as_ref().unwrap_or(&self.raw)), [U::TYPE, T::TYPE])?;
+            let from = aligned.as_ref().unwrap_or(&self.raw);
+            device.compute(&to, &[from], |commands| {
+                cast(commands, Nest::pair(&to, from), [U::TYPE, T::TYPE])
+            })?;
         }
         Ok(ArrayBase::new(to))
     }
 }
 
 /// Converts the aligned numbers of operand 1 into operand 0: in vectors, as far as both are dense.
-fn cast(device: &Device, mut nest: Nest<2>, types: [NumberType; 2]) -> Result<()> {
+fn cast(commands: &mut Commands, mut nest: Nest<2>, types: [NumberType; 2]) -> Result<()> {
     macro_rules! entry {
         ($($variant:ident $type:ty, $name:literal;)*) => {
             match types[0] { $(NumberType::$variant => convert::cast::<$type>(Default::default()).entry()),* }
         };
     }
     let entry = ndcuda_device::with_number_types!(entry);
-    let launch = |nest: &Nest<2>, vectors: bool| {
+    let mut launch = |nest: &Nest<2>, vectors: bool| {
         nest.grids().try_for_each(|grid| {
             let blocks = (grid.len as usize).div_ceil(THREADS as usize * RUNS);
             // SAFETY: the nest lies inside the two arrays, and is aligned as the kernel asks.
             unsafe {
-                device.backend().launch(&Task::linear(
+                commands.launch(Task::linear(
                     entry,
                     blocks,
                     THREADS,

@@ -4,6 +4,7 @@ use ndcuda_device::kernel::{Element, Real};
 use ndcuda_kernels::convert::arange;
 
 use super::{ArrayBase, DeviceArray, DeviceView};
+use crate::backend::Command;
 use crate::copy;
 use crate::device::Device;
 use crate::error::{Result, ensure};
@@ -119,7 +120,11 @@ impl Device {
 
     /// `array` must be new, and so have no gaps.
     fn zeroed<T: Element>(&self, array: DeviceArray<T>) -> Result<DeviceArray<T>> {
-        // SAFETY: those are the array's bytes, and any bits are an element.
-        unsafe { self.backend().zero(array.address(), array.nbytes()) }.map(|()| array)
+        let command = Command::Zero { address: array.address(), size: array.nbytes() };
+        if !array.is_empty() {
+            // SAFETY: those are the array's bytes, and any bits are an element.
+            self.compute(&array.raw, &[], |commands| unsafe { commands.run(command) })?;
+        }
+        Ok(array)
     }
 }

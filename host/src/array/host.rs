@@ -12,7 +12,7 @@ use crate::layout::{Integers, Layout, Order};
 use crate::operand::{self, ArrayLike, ArrayLikeMut};
 use crate::raw::RawArray;
 
-/// Each of these returns the error of a queued kernel that has panicked, and then changes nothing.
+/// If a kernel's failure marks the array, each of these returns that error, and changes nothing.
 impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// The elements in C order.
     ///

@@ -5,24 +5,14 @@ mod cpu;
 mod cuda;
 
 use std::ops::Range;
+use std::time::Duration;
 
 pub use cpu::Cpu;
 use ndcuda_device::entry::Entry;
 
-use crate::device::DeviceKind;
-use crate::error::Result;
-
-pub struct Properties {
-    pub kind: DeviceKind,
-    pub name: String,
-    pub multiprocessors: usize,
-    /// The most shared memory that a block can have, in bytes.
-    pub max_shared: usize,
-    /// Below this many bytes, a job's time is that of its launch, and the simplest kernel is best.
-    pub small_job: usize,
-    /// Whether freed memory is worth keeping.
-    pub pooled: bool,
-}
+use crate::device::Properties;
+use crate::error::{KernelFault, Result};
+use crate::launch::Resources;
 
 /// One launch, already checked against the limits that all devices share.
 #[derive(Clone)]
@@ -36,10 +26,19 @@ pub struct Task<'a> {
     pub arguments: *const u8,
     /// Parts of the block that are worth compiling into the kernel, which costs a compilation for
     /// each new set of values. They must have no padding. They never change the result.
-    #[cfg_attr(not(feature = "cuda"), expect(dead_code, reason = "the CPU compiles nothing"))]
     pub constants: &'a [Range<usize>],
-    /// Whether blocks wait for each other, and so must all run at once.
-    pub cooperative: bool,
+    /// How many blocks wait for each other, and so must run at once.
+    pub together: usize,
+    /// The allocations of a user's kernel, if the simulator is to check it.
+    pub watched: Option<&'a [Region]>,
+}
+
+/// An allocation that a kernel is given.
+#[derive(Clone, Copy)]
+pub struct Region {
+    pub start: usize,
+    pub size: usize,
+    pub writable: bool,
 }
 
 impl Task<'_> {
@@ -47,17 +46,41 @@ impl Task<'_> {
     pub fn linear<A>(entry: &'static Entry, blocks: usize, threads: u32, arguments: &A) -> Self {
         let (grid, block, arguments) =
             ([blocks as u32, 1, 1], [threads, 1, 1], std::ptr::from_ref(arguments).cast());
-        Self { entry, grid, block, shared: 0, arguments, constants: &[], cooperative: false }
+        Self { entry, grid, block, shared: 0, arguments, constants: &[], together: 1, watched: None }
+    }
+
+    pub fn blocks(&self) -> usize {
+        self.grid.iter().map(|&extent| extent as usize).product()
+    }
+
+    /// Whether all its blocks must run at once.
+    pub fn is_cooperative(&self) -> bool {
+        self.together > 1 && self.together == self.blocks()
+    }
+
+    pub fn threads(&self) -> u32 {
+        self.block.iter().product()
     }
 }
 
-/// Addresses are numbers. Unless a method says that it waits, it may only queue its work.
+/// One piece of work. Addresses are numbers.
+#[derive(Clone)]
+pub enum Command<'a> {
+    Launch(Task<'a>),
+    /// Between device or pinned memory, or from pageable memory, which is read before the call returns.
+    Copy {
+        to: u64,
+        from: u64,
+        size: usize,
+    },
+    Zero {
+        address: u64,
+        size: usize,
+    },
+}
+
 pub trait Backend: Send + Sync {
     fn properties(&self) -> &Properties;
-
-    /// `size` is a non-zero multiple of the alignment, 256.
-    fn allocate(&self, size: usize) -> Result<u64>;
-    unsafe fn free(&self, address: u64, size: usize);
 
     /// Host memory that kernels and copies can use at the same address.
     fn allocate_pinned(&self, size: usize) -> Result<u64>;
@@ -68,35 +91,80 @@ pub trait Backend: Send + Sync {
         Ok(0)
     }
 
+    /// Gives up those that the queues have finished with.
     fn release_cached(&self) -> Result<()> {
         Ok(())
     }
 
-    /// Copies between device or pinned memory, or from pageable memory, which it has finished with
-    /// when it returns.
-    unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()>;
-    unsafe fn zero(&self, address: u64, size: usize) -> Result<()>;
-
-    /// The task's arguments must be what its entry takes.
-    unsafe fn launch(&self, task: &Task) -> Result<()>;
-
-    /// How many of the task's blocks can run at once.
+    /// How many of the task's blocks can run at once. Only its constants are read of its arguments.
     fn resident_blocks(&self, task: &Task) -> Result<usize>;
 
-    fn fence(&self) -> Result<Box<dyn Fence>>;
+    fn resources(&self, entry: &'static Entry) -> Result<Resources>;
 
-    /// Waits for all queued work, and returns a kernel's panic if one has not been returned yet.
-    fn synchronize(&self) -> Result<()>;
+    fn queue(&'static self) -> Result<Box<dyn Queue>>;
+
+    fn fence(&'static self, timed: bool) -> Result<Box<dyn Fence>>;
 }
 
-/// A movable mark in a device's queue.
-pub trait Fence: Send {
-    /// Moves the mark to the end of the queue.
-    fn record(&mut self) -> Result<()>;
+/// Runs work in order. The defaults are for a queue that does its work at once.
+pub trait Queue: Send + Sync {
+    /// The driver's handle.
+    fn as_raw(&self) -> usize {
+        0
+    }
+
+    /// `size` is a non-zero multiple of the alignment, 256.
+    fn allocate(&self, size: usize) -> Result<u64>;
+    unsafe fn free(&self, address: u64, size: usize);
+
+    /// The command's addresses must be valid until it has run, and a task's arguments be what its entry
+    /// takes. A kernel's fault is either returned, or reported later under `ticket`.
+    unsafe fn run(&self, command: &Command, ticket: u64) -> Result<()>;
+
+    /// Prepares commands to be run on this queue, many times over. They must not use host memory.
+    unsafe fn compile(&'static self, _: &mut dyn Iterator<Item = Command>) -> Result<Box<dyn Executable>> {
+        unreachable!("nothing is recorded for a queue that works at once")
+    }
+
+    /// Waits for all queued work.
+    fn drain(&self) -> Result<()> {
+        Ok(())
+    }
+
+    fn is_idle(&self) -> Result<bool> {
+        Ok(true)
+    }
+
+    /// The faults that have been reported since the last call, with their tickets.
+    fn take_faults(&self) -> Vec<(u64, KernelFault)> {
+        Vec::new()
+    }
+}
+
+/// The result of [`Queue::compile`].
+pub trait Executable: Send + Sync {
+    /// Replaces a command with one of its kind, for later launches.
+    unsafe fn update(&mut self, position: usize, command: &Command) -> Result<()>;
+    unsafe fn launch(&self, ticket: u64) -> Result<()>;
+}
+
+/// A movable mark in the work of a device's queues.
+pub trait Fence: Send + Sync + std::any::Any {
+    /// Moves the mark to the end of `queue`.
+    fn record(&mut self, queue: &dyn Queue) -> Result<()>;
     /// Whether the work before the mark has finished.
     fn is_passed(&self) -> Result<bool>;
     /// Waits until it has.
     fn wait(&self) -> Result<()>;
+    /// Has `queue` wait until it has.
+    fn hold_up(&self, queue: &dyn Queue) -> Result<()>;
+    /// The time since `start`, or zero if that came later. Both are timed and passed, and of one device.
+    fn since(&self, start: &dyn Fence) -> Result<Duration>;
+}
+
+/// The same device's fence, as what it is.
+fn same_kind<F: Fence>(fence: &dyn Fence) -> &F {
+    (fence as &dyn std::any::Any).downcast_ref().expect("a device has one kind of fence")
 }
 
 #[cfg(feature = "cuda")]

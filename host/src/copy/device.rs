@@ -5,12 +5,13 @@ use ndcuda_kernels::direct::{copy_direct, words_per_thread};
 use ndcuda_kernels::grid::THREADS;
 use ndcuda_kernels::tiled::{self, copy_tiled};
 
-use crate::backend::Task;
+use crate::backend::{Command, Task};
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
 use crate::plan::copy::CopyPlan;
 use crate::plan::tuning::SPECIALISE_COPY_FROM;
+use crate::stream::Commands;
 
 /// The entry point of a kernel for words of the given size.
 macro_rules! by_word {
@@ -30,15 +31,16 @@ pub(crate) use by_word;
 ///
 /// # Safety
 /// Both must be device or pinned memory, from our own allocations, and must not overlap.
-pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<()> {
-    let backend = device.backend();
+pub unsafe fn copy(device: &Device, commands: &mut Commands, nest: &Nest<2>, item_size: usize) -> Result<()> {
     // SAFETY: each plan covers just the nest's bytes, and each block is its kernel's one argument.
     unsafe {
         match CopyPlan::new(nest, item_size, device.properties()) {
-            CopyPlan::Contiguous { origins: [to, from], size } => backend.copy(to, from, size),
+            CopyPlan::Contiguous { origins: [to, from], size } => {
+                commands.run(Command::Copy { to, from, size })
+            }
             CopyPlan::Direct { word, nest } => nest.grids().try_for_each(|grid| {
                 let blocks = (grid.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
-                backend.launch(&Task::linear(by_word!(copy_direct, word), blocks, THREADS, &Block::new(grid)))
+                commands.launch(Task::linear(by_word!(copy_direct, word), blocks, THREADS, &Block::new(grid)))
             }),
             CopyPlan::Tiled { word, origins, tiling } => tiling.tiles.grids().try_for_each(|mut grid| {
                 grid.origins[0] = grid.origins[0].wrapping_add(origins[0]);
@@ -47,7 +49,7 @@ pub unsafe fn copy(device: &Device, nest: &Nest<2>, item_size: usize) -> Result<
                 let task = Task::linear(by_word!(copy_tiled, word), grid.len as usize, tiling.threads, &plan);
                 let large = nest.len() * item_size >= SPECIALISE_COPY_FROM;
                 let constants = if large { tiled::Plan::tile_shape().collect() } else { Vec::new() };
-                backend.launch(&Task { constants: &constants, shared: tiling.shared, ..task })
+                commands.launch(Task { constants: &constants, shared: tiling.shared, ..task })
             }),
         }
     }

@@ -82,7 +82,7 @@ pub unsafe fn copy_uncached(to: u64, from: u64, size: usize) {
 
 /// Visits the positions of at most two axes.
 #[inline(always)]
-fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {
+pub fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {
     let [inner, outer] =
         [0, 1].map(|axis| plane.axes.get(axis).copied().unwrap_or(Axis { extent: 1, strides: [0; 2] }));
     let transposed = outer.extent > 1 && outer.strides[1].abs() < inner.strides[1].abs();

@@ -2,7 +2,7 @@
 
 mod crew;
 mod device;
-mod host;
+pub mod host;
 mod staging;
 mod transfer;
 
@@ -14,7 +14,10 @@ use crate::device::{Device, DeviceKind};
 use crate::error::Result;
 use crate::layout::Order;
 use crate::plan::Nest;
+use crate::plan::tuning::INLINE_UPLOAD;
 use crate::raw::RawArray;
+use crate::shadow;
+use crate::stream::Use;
 
 /// Copies `from`, which must have `to`'s shape and type and must not overlap it. Any host memory has
 /// been finished with when this returns.
@@ -25,24 +28,64 @@ pub fn copy(to: &RawArray, from: &RawArray) -> Result<()> {
     if to.layout.len() == 0 {
         return Ok(());
     }
-    let (nest, size) = (|| Nest::pair(to, from), to.layout.item_size);
-    // SAFETY: the nest lies inside the two arrays, by their invariant.
+    // SAFETY: the arrays have one shape and type, and at least one element.
     unsafe {
         match (to.device(), from.device()) {
-            (Some(device), None) if device.kind() == DeviceKind::Cpu => {
-                host::copy_parallel(&nest(), size, to.item.zero_padding)
-            }
-            (Some(device), None) => return transfer::upload(device, to, from),
-            (None, Some(device)) if device.kind() != DeviceKind::Cpu => {
-                return transfer::download(device, to, from);
-            }
-            (Some(device), Some(_)) if device.kind() != DeviceKind::Cpu => {
-                return device::copy(device, &nest(), size);
-            }
-            _ => host::copy_parallel(&nest(), size, None),
+            (Some(device), Some(_)) => within(device, to, from),
+            (Some(device), None) => to_device(device, to, from),
+            (None, Some(device)) => to_host(device, to, from),
+            (None, None) => on_host(to, from, None),
         }
     }
+}
+
+/// Here and below, the arrays must have one shape and type, and at least one element.
+unsafe fn on_host(to: &RawArray, from: &RawArray, zero_padding: Option<unsafe fn(*mut u8)>) -> Result<()> {
+    // SAFETY: the nest lies inside the two arrays, by their invariant.
+    unsafe { host::copy_parallel(&Nest::pair(to, from), to.layout.item_size, zero_padding) };
     Ok(())
+}
+
+unsafe fn within(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
+    shadow::copy(to, from);
+    // SAFETY: passed on to the caller.
+    device.submit(&[Use::write(to), Use::read(from)], |commands| unsafe {
+        match device.kind() {
+            DeviceKind::Cpu => on_host(to, from, None),
+            _ => device::copy(device, commands, &Nest::pair(to, from), to.layout.item_size),
+        }
+    })
+}
+
+unsafe fn to_device(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
+    if to.layout.nbytes() > INLINE_UPLOAD {
+        device.check_can_wait()?;
+    }
+    shadow::fill(to);
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match device.kind() {
+            DeviceKind::Cpu => device.submit(&[Use::write(to)], |_| on_host(to, from, to.item.zero_padding)),
+            _ => transfer::upload(device, to, from),
+        }
+    }
+}
+
+unsafe fn to_host(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
+    device.check_can_wait()?;
+    let timeline = device.timeline();
+    timeline.follow(&from.buffer().history, false)?;
+    if !device.properties().is_gpu() {
+        timeline.await_values(from.buffer())?;
+        shadow::check(from)?;
+    }
+    // SAFETY: passed on to the caller.
+    unsafe {
+        match device.kind() {
+            DeviceKind::Cpu => on_host(to, from, None),
+            _ => transfer::download(timeline, to, from),
+        }
+    }
 }
 
 /// Copies `from` to `to`, broadcasting it. As in NumPy, it may have extra leading axes of extent 1.

@@ -8,7 +8,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::backend::Fence;
 use crate::device::Device;
 use crate::error::Result;
-use crate::memory::Buffer;
+use crate::memory::PinnedBuffer;
 use crate::plan::tuning::{CHUNK, TRANSFER_THREADS};
 
 /// Two for each thread, so that it can fill one while the other crosses the link.
@@ -31,7 +31,7 @@ pub struct Chunk {
     pub address: u64,
     /// After the last work that uses the chunk.
     pub fence: Box<dyn Fence>,
-    _slab: Arc<Buffer>,
+    _slab: Arc<PinnedBuffer>,
 }
 
 impl Staging {
@@ -72,10 +72,14 @@ impl Chunks {
     /// Pinning is slow, so a program that moves little pins little, and one that moves much is soon done.
     fn double(&mut self, device: &Device) -> Result<()> {
         let more = self.count.clamp(1, MAX_CHUNKS - self.count);
-        let slab = Buffer::pinned(device, more * CHUNK)?;
+        let slab = PinnedBuffer::new(device, more * CHUNK)?;
         for number in 0..more {
-            let address = slab.address() + (number * CHUNK) as u64;
-            self.idle.push_front(Chunk { address, fence: device.backend().fence()?, _slab: slab.clone() });
+            let address = slab.address + (number * CHUNK) as u64;
+            self.idle.push_front(Chunk {
+                address,
+                fence: device.backend().fence(false)?,
+                _slab: slab.clone(),
+            });
             self.count += 1;
         }
         Ok(())

@@ -4,7 +4,14 @@
 //! chunks. Pieces follow the host's memory order: the CPU copies runs, and any reordering is done by
 //! a kernel that reads or writes the chunk directly.
 
+use std::mem::MaybeUninit;
+
+use ndcuda_device::entry::Block;
+use ndcuda_kernels::direct::{Put, put};
+use ndcuda_kernels::grid::THREADS;
+
 use super::{crew, device, host};
+use crate::backend::{Command, Task};
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
@@ -12,6 +19,7 @@ use crate::plan::tuning::{
     BYTES_PER_THREAD, CHUNK, INLINE_UPLOAD, LONG_TRANSFER, MIN_CHUNK, TRANSFER_THREADS,
 };
 use crate::raw::{Memory, RawArray};
+use crate::stream::{Commands, Timeline, Use};
 
 /// The operands of the nests here.
 const HOST: usize = 0;
@@ -21,63 +29,89 @@ const DEVICE: usize = 1;
 /// The arrays must have one shape and type, and at least one element.
 pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
     let (size, padding) = (to.layout.item_size, to.item.zero_padding);
-    let nest = Nest::pair(from, to);
+    if to.layout.nbytes() <= INLINE_UPLOAD {
+        // SAFETY: passed on to the caller.
+        return unsafe { upload_inline(device, to, from) };
+    }
+    let (nest, timeline) = (Nest::pair(from, to), device.timeline());
     let one_run = padding.is_none() && nest.is_dense(HOST, size);
     let uncached = one_run && to.layout.nbytes() < LONG_TRANSFER;
+    timeline.follow(&to.buffer().history, true)?;
     // SAFETY: each piece lies inside both arrays and fits a chunk. A chunk is not reused before its
     // fence, and the host array is not used after we return.
-    unsafe {
+    let result = unsafe {
         if one_run && is_pinned_for(device, from) {
-            device::copy(device, &nest.swapped(), size)?;
-            let mut fence = device.backend().fence()?;
-            return fence.record().and_then(|()| fence.wait());
-        }
-        let in_device_order = Nest::pair(to, from);
-        if to.layout.nbytes() <= INLINE_UPLOAD && in_device_order.is_dense(0, size) {
-            // The driver would read the caller's memory after we return, if that happened to be pinned.
-            let mut pageable = Vec::<u8>::with_capacity(to.layout.nbytes());
-            let address = pageable.as_mut_ptr().expose_provenance() as u64;
-            host::copy(&in_device_order.with_dense(0, address, size), size, padding);
-            return device.backend().copy(in_device_order.origins[0], address, to.layout.nbytes());
-        }
-        for_each_piece(&nest, size, |piece| {
-            device.state().staging.with_chunk(device, |chunk| {
-                if uncached {
-                    host::copy_uncached(chunk.address, piece.origins[HOST], piece.len() * size);
-                } else {
-                    host::copy(&piece.with_dense(DEVICE, chunk.address, size).swapped(), size, padding);
-                }
-                device::copy(device, &piece.with_dense(HOST, chunk.address, size).swapped(), size)?;
-                chunk.fence.record()
+            queue_copy(timeline, &nest.swapped(), size).and(timeline.drain())
+        } else {
+            for_each_piece(&nest, size, |piece| {
+                device.state().staging.with_chunk(device, |chunk| {
+                    if uncached {
+                        host::copy_uncached(chunk.address, piece.origins[HOST], piece.len() * size);
+                    } else {
+                        host::copy(&piece.with_dense(DEVICE, chunk.address, size).swapped(), size, padding);
+                    }
+                    queue_copy(timeline, &piece.with_dense(HOST, chunk.address, size).swapped(), size)?;
+                    chunk.fence.record(&*timeline.queue)
+                })
             })
+        }
+    };
+    // The ticket comes last, so that other threads need not wait for their turn on the stream meanwhile.
+    device.submit(&[Use::write(to)], |_| result)
+}
+
+/// A small upload travels with its command, and so waits for nothing.
+unsafe fn upload_inline(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
+    let (nest, size, len) = (Nest::pair(to, from), to.layout.item_size, to.layout.nbytes());
+    if !nest.is_dense(0, size) {
+        return super::copy(to, &super::upload(device, from)?);
+    }
+    // The driver would read the caller's memory after we return, if that happened to be pinned.
+    let mut bytes = vec![MaybeUninit::<u8>::uninit(); len];
+    let (address, start) = (bytes.as_mut_ptr().expose_provenance() as u64, nest.origins[0]);
+    // SAFETY: the bytes are as many as the array's, which lie from `start` on.
+    unsafe {
+        host::copy(&nest.with_dense(0, address, size), size, to.item.zero_padding);
+        device.submit(&[Use::write(to)], |commands| match commands {
+            Commands::Queued(..) => commands.run(Command::Copy { to: start, from: address, size: len }),
+            // A graph outlives the bytes, unless they are a kernel's arguments.
+            Commands::Recorded(_) => {
+                (start..).step_by(Put::MOST).zip(bytes.chunks(Put::MOST)).try_for_each(|(to, part)| {
+                    commands.launch(Task::linear(
+                        put(Default::default()).entry(),
+                        1,
+                        THREADS,
+                        &Block::new(Put::new(to, part)),
+                    ))
+                })
+            }
         })
     }
 }
 
-/// Leaves `to` as it was if a queued kernel has failed.
+/// Leaves `to` as it was if a failure marks `from`, whose writers the stream must follow.
 ///
 /// # Safety
 /// As for [`upload`].
-pub unsafe fn download(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
-    let (nest, size) = (Nest::pair(to, from), to.layout.item_size);
+pub unsafe fn download(timeline: &'static Timeline, to: &RawArray, from: &RawArray) -> Result<()> {
+    let (device, nest, size) = (&timeline.device, Nest::pair(to, from), to.layout.item_size);
     // A download of one piece learns of a failure from the wait that it needs anyway.
     let single = to.layout.nbytes() <= MIN_CHUNK && !is_pinned_for(device, to);
     if !single {
-        device.synchronize()?;
+        timeline.await_values(from.buffer())?;
     }
     // SAFETY: as in `upload`; a chunk is read only after the copy into it has been waited for.
     unsafe {
         if is_pinned_for(device, to) {
-            let queued = device::copy(device, &nest, size);
-            return device.synchronize().and(queued);
+            return queue_copy(timeline, &nest, size).and(timeline.drain());
         }
         for_each_piece(&nest, size, |piece| {
             device.state().staging.with_chunk(device, |chunk| {
-                device::copy(device, &piece.with_dense(HOST, chunk.address, size), size)?;
+                queue_copy(timeline, &piece.with_dense(HOST, chunk.address, size), size)?;
                 if single {
-                    device.synchronize()
+                    timeline.await_values(from.buffer())
                 } else {
-                    chunk.fence.record().and_then(|()| chunk.fence.wait())
+                    chunk.fence.record(&*timeline.queue).and_then(|()| chunk.fence.wait())
                 }?;
                 host::copy(&piece.with_dense(DEVICE, chunk.address, size), size, None);
                 Ok(())
@@ -86,8 +120,13 @@ pub unsafe fn download(device: &Device, to: &RawArray, from: &RawArray) -> Resul
     }
 }
 
+unsafe fn queue_copy(timeline: &'static Timeline, nest: &Nest<2>, item_size: usize) -> Result<()> {
+    // SAFETY: passed on to the caller.
+    unsafe { device::copy(&timeline.device, &mut Commands::Queued(timeline, 0), nest, item_size) }
+}
+
 fn is_pinned_for(device: &Device, array: &RawArray) -> bool {
-    matches!(&array.memory, Memory::Pinned(buffer) if buffer.device().kind() == device.kind())
+    matches!(&array.memory, Memory::Pinned(buffer) if buffer.device == *device)
 }
 
 fn for_each_piece(

@@ -1,6 +1,6 @@
 //! Runs a gufunc on large host arrays, a piece of the rows at a time.
 //!
-//! Each of the device's lanes takes a piece through upload, kernel and download, so that the three
+//! Each of three streams takes a piece through upload, kernel and download, so that the three
 //! overlap, and the device never holds more than a few pieces.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -12,6 +12,7 @@ use crate::error::{Result, ensure};
 use crate::plan::Nest;
 use crate::plan::tuning::{HOST_CALL_BUDGET, LANES};
 use crate::raw::RawArray;
+use crate::stream::Stream;
 
 pub struct Pipeline<'a> {
     job: Job<'a>,
@@ -58,21 +59,20 @@ impl<'a> Pipeline<'a> {
 
     /// Returns when all the work is done.
     pub fn run(&self, operands: &[RawArray]) -> Result<()> {
-        // The lanes may use the device's own arrays only once those are ready.
-        self.job.device.synchronize()?;
-        let (lanes, nest) = (self.job.device.lanes()?, self.job.nest(operands));
+        let (device, nest) = (self.job.device, self.job.nest(operands));
+        device.check_can_wait()?;
+        let lanes = (0..LANES).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
         let (pieces, next) = (nest.pieces(self.rows_per_piece, usize::MAX), AtomicUsize::new(0));
-        let work = |job: Job| {
+        let work = |lane: &Stream| {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             let result = numbers
                 .take_while(|&number| number < pieces.count)
-                .try_for_each(|number| run_piece(job, operands, &pieces.get(number)));
-            let result = result.and(job.device.synchronize());
+                .try_for_each(|number| lane.run(|| run_piece(self.job, operands, &pieces.get(number))));
+            let result = result.and(lane.synchronize());
             result.inspect_err(|_| next.store(pieces.count, Ordering::Relaxed))
         };
         std::thread::scope(|scope| {
-            let threads: Vec<_> =
-                lanes.iter().map(|device| scope.spawn(move || work(Job { device, ..self.job }))).collect();
+            let threads: Vec<_> = lanes.iter().map(|lane| scope.spawn(move || work(lane))).collect();
             threads
                 .into_iter()
                 .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))

@@ -1,21 +1,22 @@
 //! Runs a gufunc whose shapes have been checked.
 
 use ndcuda_device::divisor::MAX_COUNT;
-
-use ndcuda_device::gufunc::params::{MAX_LOOP_AXES, MAX_OPERANDS, Spread};
+use ndcuda_device::gufunc::params::{Flag, MAX_LOOP_AXES, MAX_OPERANDS, Spread};
 use ndcuda_device::gufunc::tuning::MAX_PARTIAL;
 use ndcuda_device::gufunc::{Overload, Role};
+use smallvec::SmallVec;
 
 use super::pipeline::Pipeline;
 use super::shapes::Shapes;
-use crate::backend::Task;
+use crate::backend::{Command, Task};
 use crate::copy;
 use crate::device::Device;
 use crate::error::Result;
-use crate::memory::Buffer;
 use crate::plan::gufunc::{self, AnyParams};
 use crate::plan::{Axis, Nest};
 use crate::raw::{Memory, RawArray};
+use crate::shadow;
+use crate::stream::Use;
 
 #[derive(Clone, Copy)]
 pub struct Job<'a> {
@@ -107,16 +108,32 @@ impl Job<'_> {
             }
         }
         let nest = self.nest(operands);
-        nest.pieces(MAX_COUNT, MAX_LOOP_AXES).iter().try_for_each(|piece| self.launch(piece, &mut params))
+        let (pieces, mut uses) = (nest.pieces(MAX_COUNT, MAX_LOOP_AXES), Uses::new());
+        let cores = || {
+            operands
+                .iter()
+                .zip(self.overload.signature.operands)
+                .filter(|(operand, _)| operand.device().is_some())
+        };
+        for (operand, core) in cores().filter(|(_, core)| !core.role.is_output()) {
+            shadow::check(operand).map_err(|error| {
+                error.within(format!("`{}` reads `{}`", self.overload.entries[0].name, core.name))
+            })?;
+            uses.push(Use::read(operand));
+        }
+        for (operand, core) in cores().filter(|(_, core)| core.role.is_output()) {
+            shadow::fill(operand);
+            let whole = core.role == Role::Returned && pieces.count == 1;
+            uses.push(if whole { Use::write(operand) } else { Use::update(operand) });
+        }
+        pieces.iter().try_for_each(|piece| self.launch(piece, &mut params, &mut uses))
     }
 
-    fn launch(&self, nest: Nest<MAX_OPERANDS>, params: &mut AnyParams) -> Result<()> {
-        let backend = self.device.backend();
-        let plan = gufunc::plan(self.overload.signature, nest, params, backend.properties());
+    fn launch(&self, nest: Nest<MAX_OPERANDS>, params: &mut AnyParams, uses: &mut Uses) -> Result<()> {
+        let plan = gufunc::plan(self.overload.signature, nest, params, self.device.properties());
         let task = |params: &AnyParams, blocks_per_row: usize| Task {
             shared: plan.shared,
             constants: &plan.constants,
-            cooperative: blocks_per_row > 1,
             ..Task::linear(
                 &self.overload.entries[plan.variant as usize],
                 plan.blocks * blocks_per_row,
@@ -124,25 +141,30 @@ impl Job<'_> {
                 params,
             )
         };
-
-        let blocks_per_row = match plan.blocks_per_row {
-            1 => 1,
-            wanted => (backend.resident_blocks(&task(params, 1))? / plan.blocks).clamp(1, wanted),
+        let (blocks_per_row, together) = match plan.blocks_per_row.end() {
+            1 => (1, 1),
+            _ => plan.share_rows(self.device.backend().resident_blocks(&task(params, 1))?),
         };
-        let counters = (params.rows as usize * size_of::<u32>()).next_multiple_of(256);
-        let partials = params.rows as usize * 2 * blocks_per_row * MAX_PARTIAL;
-        let scratch =
-            (blocks_per_row > 1).then(|| Buffer::on_device(self.device, counters + partials)).transpose()?;
+        let mut clearing = None;
+        if blocks_per_row > 1 {
+            let team = &mut params.team;
+            team.blocks = blocks_per_row as u32;
+            // The flags, room for the counter, and the partial results.
+            let flags = team.slots() * size_of::<Flag>();
+            let scratch = self.device.empty::<u8>(flags + (1 + team.slots()) * MAX_PARTIAL)?;
+            let counter = scratch.address() + flags as u64;
+            (team.flags, team.partials) = (scratch.address(), counter + MAX_PARTIAL as u64);
+            team.arrivals = if together < plan.blocks * blocks_per_row { counter } else { 0 };
+            clearing = Some(Command::Zero { address: scratch.address(), size: flags + MAX_PARTIAL });
+            uses.push(Use::write(&scratch.raw));
+        }
         // SAFETY: the scratch is as large as `Geometry` asks, and the planner filled in the rest for
         // this signature, from arrays that are aligned and on the device.
-        unsafe {
-            if let Some(scratch) = &scratch {
-                backend.zero(scratch.address(), counters)?;
-                (params.team.counters, params.team.partials) =
-                    (scratch.address(), scratch.address() + counters as u64);
-                params.team.blocks = blocks_per_row as u32;
-            }
-            backend.launch(&task(params, blocks_per_row))
-        }
+        self.device.submit(uses, |commands| unsafe {
+            clearing.map_or(Ok(()), |clearing| commands.run(clearing))?;
+            commands.launch(Task { together, ..task(params, blocks_per_row) })
+        })
     }
 }
+
+type Uses = SmallVec<[Use; MAX_OPERANDS + 1]>;

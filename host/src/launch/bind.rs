@@ -1,27 +1,28 @@
 //! Passes arrays to a kernel. One that the kernel cannot use where it is, because it is on the host
 //! or misaligned, gets a stand-in on the device.
 
-use std::sync::Arc;
-
 use ndcuda_device::arg::{Pack, Packer, RawView};
-use ndcuda_device::kernel::{Element, View, ViewMut};
+use ndcuda_device::kernel::{Element, Grid, View, ViewMut};
 use smallvec::SmallVec;
 
 use crate::copy;
 use crate::device::Device;
 use crate::error::{Error, Result, Tuple, ensure};
 use crate::layout::{Layout, Order};
-use crate::memory::Buffer;
 use crate::operand::{ArrayLike, ArrayLikeMut};
-use crate::raw::{Memory, RawArray};
+use crate::raw::RawArray;
+use crate::shadow;
+use crate::stream::Use;
 
 /// One launch's arrays.
 pub struct Binder {
     device: Device,
     /// How many there have been.
     arrays: usize,
-    /// Keeps the memory of stand-ins, and of arrays passed by value, from being reused before the launch is queued.
-    held: SmallVec<[Arc<Buffer>; 32]>,
+    /// Their allocations, which this keeps alive until the launch is queued.
+    pub(super) uses: SmallVec<[Use; 32]>,
+    /// Whether the kernel waits for its whole grid.
+    pub(super) cooperative: bool,
     /// Each written array that has a stand-in, and that stand-in.
     write_backs: Vec<(RawArray, RawArray)>,
 }
@@ -33,7 +34,13 @@ impl Packer for Binder {
 impl Binder {
     #[inline]
     pub(super) fn new(device: &Device) -> Self {
-        Self { device: device.clone(), arrays: 0, held: SmallVec::new(), write_backs: Vec::new() }
+        Self {
+            device: device.clone(),
+            arrays: 0,
+            uses: SmallVec::new(),
+            cooperative: false,
+            write_backs: Vec::new(),
+        }
     }
 
     /// Copies back what the kernel wrote to stand-ins.
@@ -54,13 +61,23 @@ impl Binder {
     ) -> Result<R> {
         self.arrays += 1;
         let packed = match array.lent() {
-            Some(array) if self.can_use(array, flat) => describe(array),
+            Some(array) if self.can_use(array, flat) => describe(self.note(array, written, flat)),
             _ => array
                 .into_raw()
                 .and_then(|array| self.place(array, written, flat))
-                .and_then(|array| describe(&array)),
+                .and_then(|array| describe(self.note(&array, written, flat))),
         };
         packed.map_err(|error| error.within(format!("array {}", self.arrays)))
+    }
+
+    #[inline]
+    fn note<'a>(&mut self, array: &'a RawArray, written: bool, flat: bool) -> &'a RawArray {
+        // The simulator cannot see what is written through a raw pointer.
+        if written && flat {
+            shadow::fill(array);
+        }
+        self.uses.push(if written { Use::update(array) } else { Use::read(array) });
+        array
     }
 
     #[inline]
@@ -80,9 +97,6 @@ impl Binder {
             }?;
             let original = std::mem::replace(&mut array, stand_in);
             self.write_backs.extend(written.then(|| (original, array.clone())));
-        }
-        if let Memory::Device(buffer) = &array.memory {
-            self.held.push(buffer.clone());
         }
         Ok(array)
     }
@@ -124,4 +138,17 @@ parameters! {
     [] &[T]: ArrayLike, written: false, flat: true, slice;
     [] *const T: ArrayLike, written: false, flat: true, |array| Ok(array.address());
     [] *mut T: ArrayLikeMut, written: true, flat: true, |array| Ok(array.address());
+}
+
+/// What the host passes for a kernel's [`Grid`] parameter.
+#[derive(Clone, Copy, Debug)]
+pub struct Cooperative;
+
+// SAFETY: the words are zeroed and the launch's own, and the binder has all its blocks run at once.
+unsafe impl Pack<Binder, Cooperative> for Grid<'_> {
+    fn pack(binder: &mut Binder, _: Cooperative) -> Result<Self::Raw> {
+        binder.cooperative = true;
+        let words = binder.device.zeros::<u64>(Grid::WORDS)?;
+        view(binder.note(&words.raw, true, false))
+    }
 }

@@ -1,5 +1,7 @@
 //! The size of a launch.
 
+use ndcuda_device::grid::FILL_DEPTH;
+
 use crate::error::{Result, Tuple, ensure};
 use crate::layout::{Integers, PerAxis};
 
@@ -30,6 +32,23 @@ impl LaunchConfig {
         Self { grid: extents.to_signed(), block: None, shared: 0 }
     }
 
+    /// The best launch for a kernel that calls [`fill_with`](crate::kernel::ViewMut::fill_with) on an array
+    /// of this shape.
+    pub fn filling(shape: &[usize]) -> Self {
+        let threads = match *shape {
+            [] => [1, 1, 1],
+            [len] => [len.div_ceil(FILL_DEPTH), 1, 1],
+            [ref leading @ .., lines, columns] => [
+                columns,
+                lines.div_ceil(FILL_DEPTH),
+                leading.iter().fold(1, |planes, &extent| extent.saturating_mul(planes)),
+            ],
+        };
+        // The kernel loops over whatever a grid cannot reach.
+        let block = block_for(threads);
+        Self::over([0, 1, 2].map(|axis| threads[axis].min(MAX_GRID[axis] * block[axis])))
+    }
+
     /// Gives each block this many bytes of [`shared::dynamic`](crate::kernel::shared::dynamic) memory.
     #[must_use]
     pub fn shared_bytes(self, bytes: usize) -> Self {
@@ -41,11 +60,7 @@ impl LaunchConfig {
     pub(super) fn resolve(&self) -> Result<Option<[[u32; 3]; 2]>> {
         let Some(block) = &self.block else {
             let threads = extents(&self.grid, "launch", 0, [isize::MAX as usize; 3])?;
-            let width =
-                threads[0].next_power_of_two().min(if threads[1].max(threads[2]) > 1 { 64 } else { 256 });
-            let height = threads[1].next_power_of_two().min(256 / width);
-            let block =
-                [width, height, threads[2].next_power_of_two().min(256 / (width * height)).min(MAX_BLOCK[2])];
+            let block = block_for(threads);
             let grid = [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis]));
             return if threads.contains(&0) { Ok(None) } else { Self::new(grid, block).resolve() };
         };
@@ -59,6 +74,16 @@ impl LaunchConfig {
         );
         Ok(Some(sizes.map(|size| size.map(|extent| extent as u32))))
     }
+}
+
+/// 256 threads or fewer, in a shape that reaches as far as any.
+fn block_for(threads: [usize; 3]) -> [usize; 3] {
+    let up_to = |axis: usize, most: usize| threads[axis].min(most).next_power_of_two();
+    let least = |axis: usize| threads[axis].div_ceil(MAX_GRID[axis]).min(MAX_BLOCK[2]).next_power_of_two();
+    let room = (256 / (least(1) * least(2))).max(1);
+    let width = up_to(0, room.min(if threads[1].max(threads[2]) > 1 { 64 } else { 256 }));
+    let height = up_to(1, 256 / (width * least(2)));
+    [width, height, up_to(2, (256 / (width * height)).min(MAX_BLOCK[2]))]
 }
 
 #[inline]

@@ -4,16 +4,19 @@ mod bind;
 mod config;
 
 use bind::Binder;
+pub use bind::Cooperative;
 pub use config::LaunchConfig;
 use ndcuda_device::arg::{KernelArg, Pack};
-use ndcuda_device::entry::{Block, Describe, Kernel, Safe};
+use ndcuda_device::entry::{Block, Describe, Entry, Kernel, Safe};
 
-use crate::backend::Task;
-use crate::device::Device;
+use crate::backend::{Region, Task};
+use crate::device::{Device, DeviceKind};
 use crate::error::{Error, Result, ensure};
+use crate::layout::Integers;
+use crate::stream::Use;
 
-/// The most bytes that a launch's arguments can take: the driver's 4096, less our own parameter.
-const MAX_ARGUMENTS: usize = 4080;
+/// The most bytes that a launch's arguments can take: the driver's 4096, less our own parameters.
+const MAX_ARGUMENTS: usize = 4064;
 
 /// A tuple of parameters that accepts the tuple of host values `A`.
 ///
@@ -22,10 +25,25 @@ const MAX_ARGUMENTS: usize = 4080;
 /// | A scalar or a record | The same type |
 /// | `View`, `&[T]`, `*const T` | An [`ArrayLike`](crate::ArrayLike) |
 /// | `ViewMut`, `*mut T` | An [`ArrayLikeMut`](crate::ArrayLikeMut) |
+/// | `Grid` | [`Cooperative`] |
 /// | A tuple, fixed array or `KernelArg` struct | The same shape, of host values |
 pub trait Arguments<A>: Pack<Binder, A> {}
 
 impl<A, P: Pack<Binder, A>> Arguments<A> for P {}
+
+/// What a kernel uses on a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// The registers of each thread.
+    pub registers: usize,
+    /// The bytes of each block's `shared_array!`s.
+    pub static_shared: usize,
+    /// The bytes of each thread's local memory, which is as slow as global memory.
+    pub local: usize,
+    /// The most threads that a block can have.
+    pub max_threads: usize,
+}
 
 /// The methods of a `#[kernel]` function whose parameters are the tuple `P`.
 pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, Safety> + Sized {
@@ -36,7 +54,8 @@ pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, S
     ///
     /// # Errors
     /// If the launch is too large, or an array has the wrong rank or is on another device. A panic in
-    /// the kernel is returned by the first call that waits for it.
+    /// the kernel marks the arrays that it could write. The CPU returns it here; a GPU, when one of
+    /// those is read or this thread synchronizes.
     #[inline]
     fn launch<A>(self, device: &Device, config: impl Into<LaunchConfig>, arguments: A) -> Result<()>
     where
@@ -72,17 +91,82 @@ pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, S
         let mut binder = Binder::new(device);
         let arguments = Block::new(P::pack(&mut binder, arguments).map_err(refuse)?);
         let Some([grid, block]) = sizes else { return Ok(()) };
+        let task = Task { grid, block, shared: config.shared, ..Task::linear(entry, 0, 0, &arguments) };
         // SAFETY: the block was packed for this kernel's parameters, and the caller covers the rest.
-        unsafe {
-            device.backend().launch(&Task {
-                grid,
-                block,
-                shared: config.shared,
-                ..Task::linear(entry, 0, 0, &arguments)
-            })
-        }?;
+        unsafe { submit(device, task, &binder) }?;
         binder.finish()
     }
+
+    /// The kernel's PTX, if it was compiled for the GPU.
+    fn ptx(self) -> Option<&'static str> {
+        self(Describe::default()).entry().ptx
+    }
+
+    /// What the kernel uses on a GPU.
+    ///
+    /// # Errors
+    /// If `device` is not a GPU, or cannot load the kernel.
+    fn resources(self, device: &Device) -> Result<Resources> {
+        device.backend().resources(self(Describe::default()).entry())
+    }
+
+    /// How many blocks of the given extents, each with `shared` bytes of dynamic shared memory, can run at
+    /// once: the limit of a launch with a [`Grid`](crate::kernel::Grid).
+    ///
+    /// # Errors
+    /// If no block can be that large, or the device cannot load the kernel.
+    fn resident_blocks(self, device: &Device, block: impl Integers, shared: usize) -> Result<usize> {
+        device.backend().resident_blocks(&probe(device, self(Describe::default()).entry(), block, shared)?)
+    }
+
+    /// The share of the device's threads, from 0 to 1, that so many blocks fill.
+    ///
+    /// # Errors
+    /// As for [`resident_blocks`](Self::resident_blocks).
+    fn occupancy(self, device: &Device, block: impl Integers, shared: usize) -> Result<f64> {
+        let (task, properties) =
+            (probe(device, self(Describe::default()).entry(), block, shared)?, device.properties());
+        let threads = device.backend().resident_blocks(&task)? * task.threads().next_multiple_of(32) as usize;
+        Ok(threads as f64 / (properties.multiprocessors * properties.threads_per_multiprocessor) as f64)
+    }
+}
+
+/// A task to ask about, with no arguments.
+fn probe(
+    device: &Device,
+    entry: &'static Entry,
+    block: impl Integers,
+    shared: usize,
+) -> Result<Task<'static>> {
+    check_limits(device, 0, shared)?;
+    let [_, block] = LaunchConfig::new(1, block).resolve()?.unwrap_or_default();
+    Ok(Task { block, shared, ..Task::linear(entry, 1, 0, &()) })
+}
+
+/// The task's arguments must have been packed by `binder`, and be what its entry takes.
+unsafe fn submit(device: &Device, task: Task, binder: &Binder) -> Result<()> {
+    if binder.cooperative {
+        let (name, blocks, most) = (task.entry.name, task.blocks(), device.backend().resident_blocks(&task)?);
+        ensure!(
+            blocks <= most,
+            Launch,
+            "cannot launch `{name}`: its {blocks} blocks must all run at once, and {device} has room for {most}"
+        );
+    }
+    let region = |used: &Use| Region {
+        start: used.buffer.address() as usize,
+        size: used.buffer.capacity(),
+        writable: used.writes(),
+    };
+    let regions: Option<Vec<_>> =
+        (device.kind() == DeviceKind::Simulator).then(|| binder.uses.iter().map(region).collect());
+    let task = Task {
+        together: if binder.cooperative { task.blocks() } else { 1 },
+        watched: regions.as_deref(),
+        ..task
+    };
+    // SAFETY: passed on to the caller.
+    device.submit(&binder.uses, |commands| unsafe { commands.launch(task) })
 }
 
 impl<P: KernelArg, Safety, F: FnOnce(Describe<'static>) -> Kernel<P, Safety>> Launch<P, Safety> for F {}

@@ -1,5 +1,7 @@
 //! The ways to write a shape, an index or a list of axes.
 
+use ndcuda_device::view::Integer;
+
 use super::PerAxis;
 use crate::error::{Result, Tuple, ensure};
 
@@ -24,23 +26,6 @@ pub trait Integers {
     }
 }
 
-/// One of the integer types in which indices are written.
-pub trait Integer: Copy {
-    fn signed(self) -> isize;
-}
-
-macro_rules! integers {
-    ($($type:ty),*) => {$(
-        impl Integer for $type {
-            #[inline]
-            fn signed(self) -> isize {
-                isize::try_from(self).unwrap_or(isize::MAX)
-            }
-        }
-    )*};
-}
-integers!(i32, i64, isize, u32, u64, usize);
-
 macro_rules! lists {
     ($([$($generics:tt)*] $type:ty = |$this:ident| $items:expr;)*) => {$(
         impl<$($generics)*> Integers for $type {
@@ -54,7 +39,12 @@ macro_rules! lists {
 }
 lists! {
     [] () = |_none| [0isize; 0];
-    [I: Integer] I = |one| [*one];
+    [] i32 = |one| [*one];
+    [] i64 = |one| [*one];
+    [] isize = |one| [*one];
+    [] u32 = |one| [*one];
+    [] u64 = |one| [*one];
+    [] usize = |one| [*one];
     [A: Integer, B: Integer] (A, B) = |pair| [pair.0.signed(), pair.1.signed()];
     [A: Integer, B: Integer, C: Integer] (A, B, C) = |triple| [triple.0.signed(), triple.1.signed(), triple.2.signed()];
     [I: Integer, const N: usize] [I; N] = |array| array;

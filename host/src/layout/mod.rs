@@ -6,7 +6,8 @@ mod reshape;
 mod slice;
 
 pub use integers::Integers;
-pub use slice::{NewAxis, Slice, SliceItem};
+pub use ndcuda_device::view::Slice;
+pub use slice::{NewAxis, SliceItem};
 use smallvec::SmallVec;
 
 use crate::error::{Result, Tuple, ensure, error};

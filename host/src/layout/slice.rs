@@ -2,7 +2,8 @@
 
 use std::ops::{Range, RangeFrom, RangeFull, RangeTo};
 
-use super::integers::Integer;
+use ndcuda_device::view::{Integer, Slice};
+
 use super::{Layout, from_either_end};
 use crate::error::{Result, Tuple, ensure, error};
 
@@ -21,17 +22,6 @@ macro_rules! s {
     (@item $item:expr; $step:expr) => { $crate::SliceItem::from($crate::Slice::from($item).step_by($step)) };
 }
 
-/// Python's `start:stop:step`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Slice {
-    /// The first index, or `None` for the end that the step leads away from.
-    pub start: Option<isize>,
-    /// The index to stop before, or `None` to run to the other end.
-    pub stop: Option<isize>,
-    /// The distance between the chosen indices.
-    pub step: isize,
-}
-
 /// In [`s!`], inserts an axis of extent 1.
 #[derive(Clone, Copy, Debug)]
 pub struct NewAxis;
@@ -48,54 +38,28 @@ pub enum SliceItem {
     NewAxis,
 }
 
-impl Slice {
-    /// The same bounds with another step.
-    #[must_use]
-    pub fn step_by(self, step: impl Integer) -> Self {
-        Self { step: step.signed(), ..self }
-    }
-
-    /// The first index, and how many are chosen, on an axis of `extent`.
-    #[inline]
-    fn resolve(self, extent: isize) -> (isize, usize) {
-        let (low, high) = if self.step > 0 { (0, extent) } else { (-1, extent - 1) };
-        let clamp = |bound: isize| if bound < 0 { bound + extent } else { bound }.clamp(low, high);
-        let (start, stop) = if self.step > 0 { (low, high) } else { (high, low) };
-        let (start, stop) = (self.start.map_or(start, clamp), self.stop.map_or(stop, clamp));
-        let distance = ((stop - start) * self.step.signum()).max(0) as usize;
-        (start, distance.div_ceil(self.step.unsigned_abs()))
-    }
-}
-
 macro_rules! ranges {
-    ($([$($I:ident)?] $type:ty = |$range:pat_param| $start:expr, $stop:expr;)*) => {$(
-        impl$(<$I: Integer>)? From<$type> for Slice {
+    ($($(<$I:ident>)? $range:ident),*) => {$(
+        impl$(<$I: Integer>)? From<$range$(<$I>)?> for SliceItem {
             #[inline]
-            fn from($range: $type) -> Self {
-                Self { start: $start, stop: $stop, step: 1 }
-            }
-        }
-
-        impl$(<$I: Integer>)? From<$type> for SliceItem {
-            #[inline]
-            fn from(range: $type) -> Self {
+            fn from(range: $range$(<$I>)?) -> Self {
                 Self::Slice(range.into())
             }
         }
     )*};
 }
-ranges! {
-    [] RangeFull = |_| None, None;
-    [I] RangeFrom<I> = |range| Some(range.start.signed()), None;
-    [I] RangeTo<I> = |range| None, Some(range.end.signed());
-    [I] Range<I> = |range| Some(range.start.signed()), Some(range.end.signed());
-}
+ranges!(RangeFull, <I> RangeFrom, <I> RangeTo, <I> Range);
 
-impl<I: Integer> From<I> for SliceItem {
-    fn from(index: I) -> Self {
-        Self::Index(index.signed())
-    }
+macro_rules! indices {
+    ($($type:ty),*) => {$(
+        impl From<$type> for SliceItem {
+            fn from(index: $type) -> Self {
+                Self::Index(index.signed())
+            }
+        }
+    )*};
 }
+indices!(i8, i16, i32, i64, isize, u8, u16, u32, u64, usize);
 
 impl From<Slice> for SliceItem {
     #[inline]

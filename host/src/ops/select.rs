@@ -64,8 +64,8 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// counts from the end.
     ///
     /// # Errors
-    /// If there is no such axis. An index out of bounds is found by the kernel, and so is returned by
-    /// the first call that waits for it.
+    /// If there is no such axis. An index out of bounds is found by the kernel, whose failure then
+    /// marks the result.
     pub fn take(&self, indices: impl ArrayLike<i64>, axis: isize) -> Result<DeviceArray<T>> {
         let (device, source, axis) = (self.device(), &self.raw.layout, self.raw.layout.axis(axis)?);
         let mut indices = indices.into_raw()?;
@@ -92,15 +92,20 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             origins: [result.address(), self.address(), indices.address()],
             axes: axes.chain([words]).collect(),
         };
-        for grid in nest.simplified(0).grids() {
-            let plan =
-                Block::new(Take { grid, extent: source.shape[axis], stride: source.strides[axis] as i64 });
-            let blocks = (grid.len as usize).div_ceil(THREADS as usize * TAKEN);
-            // SAFETY: the nest lies inside the three arrays, in aligned words.
-            unsafe {
-                device.backend().launch(&Task::linear(by_word!(kernels::take, word), blocks, THREADS, &plan))
-            }?;
-        }
+        device.compute(&result.raw, &[&self.raw, &indices], |commands| {
+            nest.simplified(0).grids().try_for_each(|grid| {
+                let plan = Block::new(Take {
+                    grid,
+                    extent: source.shape[axis],
+                    stride: source.strides[axis] as i64,
+                });
+                let blocks = (grid.len as usize).div_ceil(THREADS as usize * TAKEN);
+                // SAFETY: the nest lies inside the three arrays, in aligned words.
+                unsafe {
+                    commands.launch(Task::linear(by_word!(kernels::take, word), blocks, THREADS, &plan))
+                }
+            })
+        })?;
         Ok(result)
     }
 

@@ -7,7 +7,7 @@ use ndcuda_device::vector::Vector;
 use super::tile::{self, Tiling};
 use super::tuning::DIRECT_RUN;
 use super::{Axis, Nest};
-use crate::backend::Properties;
+use crate::device::Properties;
 
 pub enum CopyPlan {
     /// One run of bytes.

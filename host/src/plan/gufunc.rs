@@ -1,21 +1,23 @@
 //! Chooses how to run a gufunc's body on a set of rows.
 
 use std::mem::offset_of;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 use ndcuda_device::divisor::Divisor;
 use ndcuda_device::gufunc::params::{Cover, Geometry, MAX_OPERANDS, Params, Placement, Spread};
 use ndcuda_device::gufunc::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
-use ndcuda_device::gufunc::{Signature, Variant};
+use ndcuda_device::gufunc::window::Window;
+use ndcuda_device::gufunc::{Habit, Signature, Variant};
 use ndcuda_device::vector::Vector;
 
 use super::Nest;
 use super::tuning::{
-    BYTES_PER_LANE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, SPECIALISE_FROM, STAGED_BYTES, STAGED_THREADS,
-    THREADS_PER_MULTIPROCESSOR,
+    BYTES_PER_LANE, MAX_BLOCKS_IN_TURNS, MAX_STAGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE,
+    MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR, SPECIALISE_FROM, STAGED_BYTES,
+    STAGED_THREADS,
 };
-use crate::backend::Properties;
 use crate::device::DeviceKind;
+use crate::device::Properties;
 
 /// An argument block with room for any gufunc's operands.
 pub type AnyParams = Params<MAX_OPERANDS>;
@@ -28,10 +30,25 @@ pub struct GufuncPlan {
     pub blocks: usize,
     pub threads: u32,
     pub shared: usize,
-    /// How many blocks each row could keep busy, if the device has room for them.
-    pub blocks_per_row: usize,
+    /// How many blocks each row should have, and how many it could keep busy if the device has room.
+    pub blocks_per_row: RangeInclusive<usize>,
     /// The parts of the argument block that are worth compiling in.
     pub constants: Vec<Range<usize>>,
+}
+
+impl GufuncPlan {
+    /// The blocks for each row, given how many can run at once; and how many of all the launch's must.
+    pub fn share_rows(&self, resident: usize) -> (usize, usize) {
+        let (least, most) = self.blocks_per_row.clone().into_inner();
+        let at_once = (resident / self.blocks).clamp(1, most);
+        // Teams that take turns leave room for those of other streams.
+        let in_turns = least.min(resident / 2).min(MAX_BLOCKS_IN_TURNS);
+        match at_once {
+            _ if in_turns > at_once => (in_turns, in_turns),
+            1 => (1, 1),
+            _ => (at_once, at_once * self.blocks),
+        }
+    }
 }
 
 /// Plans the rows of `nest`, and fills in `params`. The caller has set the dimensions, each
@@ -162,7 +179,7 @@ impl Planner<'_> {
     }
 
     fn launch(variant: Variant, blocks: usize, threads: u32) -> GufuncPlan {
-        GufuncPlan { variant, blocks, threads, shared: 0, blocks_per_row: 1, constants: Vec::new() }
+        GufuncPlan { variant, blocks, threads, shared: 0, blocks_per_row: 1..=1, constants: Vec::new() }
     }
 
     fn serial(&mut self) -> GufuncPlan {
@@ -196,20 +213,29 @@ impl Planner<'_> {
         // With few rows, small blocks reach more multiprocessors.
         let threads =
             (self.rows() / (4 * self.device.multiprocessors)).next_power_of_two().clamp(32, THREADS as usize);
-        let streams = self.signature.streams()
-            && self.operands().all(|k| self.has_aligned_cores(k) && self.has_dense_cores(k));
-        Self::launch(
-            if streams { Variant::Streamed } else { Variant::Direct },
-            self.rows().div_ceil(threads),
-            threads as u32,
-        )
+        let direct = Self::launch(Variant::Direct, self.rows().div_ceil(threads), threads as u32);
+        self.streamed().unwrap_or(direct)
+    }
+
+    fn streamed(&self) -> Option<GufuncPlan> {
+        let (main, threads) = (self.main_operand(), Window::THREADS);
+        let shared = self.signature.window_offsets()[self.operands().end];
+        let long = self.core(main).all(|(extent, _)| extent >= 2 * Window::PITCH)
+            && self.params.dims.iter().all(|&extent| extent < Window::MAX_ROW);
+        let suits = self.signature.streams()
+            && self.signature.operands[main].has_window()
+            && !self.runs_down_columns(main);
+        (suits && long && shared <= self.device.max_shared / 4).then(|| GufuncPlan {
+            shared,
+            ..Self::launch(Variant::Streamed, self.rows().div_ceil(threads), threads as u32)
+        })
     }
 
     fn suits_staging(&self) -> bool {
         let main = self.main_operand();
         let all = self.operands().map(|k| self.core_size(k)).fold(0, usize::saturating_add);
-        let fits =
-            all <= MAX_STAGED_ROW && (!self.signature.team || self.core_size(main) <= MAX_STAGED_TEAM_CORE);
+        let most = if self.streamed().is_some() { MAX_STAGED_LINE } else { MAX_STAGED_ROW };
+        let fits = all <= most && (!self.signature.team || self.core_size(main) <= MAX_STAGED_TEAM_CORE);
         let placeable =
             |k: usize| self.core_size(k) > 0 && self.signature.operands[k].item_align <= Vector::SIZE;
         fits && self.operands().all(placeable) && !self.runs_down_columns(main)
@@ -236,6 +262,7 @@ impl Planner<'_> {
         let most = ((STAGED_BYTES >> usize::from(small)) / pitch.max(1)).clamp(1, fair_share);
         let threads = STAGED_THREADS;
         let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
+        let rows = if self.signature.team { rows.max(threads / 32) } else { rows };
         if self.signature.team {
             self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
         }
@@ -245,6 +272,8 @@ impl Planner<'_> {
             let (size, operand) = (self.core_size(k), &mut self.params.operands[k]);
             shared = shared.next_multiple_of(Vector::SIZE);
             operand.tile_offset = shared as u32;
+            operand.skewed = operand.spread == Spread::Dense
+                && !(operand.address | (rows * size) as u64).is_multiple_of(16);
             shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
         }
         self.params.tile_rows = rows as u32;
@@ -260,28 +289,43 @@ impl Planner<'_> {
     }
 
     fn teams(&mut self) -> GufuncPlan {
-        let (main, threads) = (self.main_operand(), THREADS as usize);
+        let (threads, habit) = (THREADS as usize, self.signature.habit);
         let size = self.operands().map(|k| self.core_size(k)).max().unwrap_or(0);
         let useful = size.div_ceil(BYTES_PER_LANE).next_power_of_two();
-        let (lanes, spacing) = if self.runs_down_columns(main) {
-            // A warp should take 32 columns if there are that many, and no more threads should share
-            // a column than it takes to fill the device.
-            let filling = (self.device.multiprocessors * THREADS_PER_MULTIPROCESSOR)
-                .div_ceil(self.rows())
-                .next_power_of_two();
-            let lanes = useful.min(filling).min(threads / self.rows().next_power_of_two().min(32));
+        let (lanes, spacing) = if self.runs_down_columns(self.main_operand()) {
+            // A block should take 32 columns if there are that many, or more of very many. No more threads
+            // should share a column than it takes to fill the device.
+            let columns = self.rows().min((self.rows() / 64).clamp(32, threads)).next_power_of_two();
+            let filling =
+                (self.device.multiprocessors * self.device.threads_per_multiprocessor).div_ceil(self.rows());
+            let lanes = useful.min(filling.next_power_of_two()).min(threads / columns);
             (lanes, threads / lanes)
         } else {
-            (useful.min(threads), 1)
+            (useful.min(if habit == Habit::Scan && size <= MAX_WARP_SCAN { 32 } else { threads }), 1)
         };
-        // Ragged ends take a trip to memory each, which only long rows repay.
-        let vectors = spacing == 1 && (useful > lanes || self.operands().all(|k| self.has_aligned_cores(k)));
-        let groups = self.rows().div_ceil(threads / lanes);
-        self.params.team =
-            Geometry { groups: Divisor::new(groups as u32), ..geometry(lanes, spacing, vectors) };
-        // Blocks meet slowly, so each should have several batches to do.
+        let (groups, prefetch) = (self.rows().div_ceil(threads / lanes), habit == Habit::Scan);
+        self.params.team = Geometry {
+            groups: Divisor::new(groups as u32),
+            prefetch,
+            ..geometry(lanes, spacing, spacing == 1)
+        };
+
+        // Blocks meet slowly, so each should have several batches to do, and far more data than scratch.
+        let most = if lanes * spacing == threads { useful / lanes / 8 } else { 1 };
+        let most = most.min(size / (25 * Geometry::SCRATCH_PER_BLOCK));
+        // A scan's blocks meet at every batch, when one thread should hear from just one block.
+        let most = if habit == Habit::Scan { most.min(threads) } else { most };
+
+        // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
+        // it has one, unused shared memory keeps down the blocks on each multiprocessor.
+        let rereads = habit == Habit::Passes && lanes == threads;
+        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK) } else { 1 };
+        let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
+        let shared =
+            if rereads && least == 1 && fitting < 5 { self.device.max_shared / (fitting + 1) } else { 0 };
         GufuncPlan {
-            blocks_per_row: (useful / lanes / 4).max(1),
+            blocks_per_row: least..=most.max(least),
+            shared,
             ..Self::launch(Variant::Direct, groups, THREADS)
         }
     }
@@ -292,14 +336,21 @@ impl Planner<'_> {
         let team = offset_of!(AnyParams, team);
         let mut constants =
             vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, cover), 1)];
-        if plan.variant == Variant::Small {
+        let tiled = matches!(plan.variant, Variant::Staged | Variant::Small);
+        if tiled {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
         }
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));
-            constants.push(field(team + offset_of!(Geometry, vectors), 1));
-            constants
-                .extend((plan.blocks_per_row == 1).then(|| field(team + offset_of!(Geometry, blocks), 4)));
+            constants.extend(
+                [offset_of!(Geometry, vectors), offset_of!(Geometry, prefetch)]
+                    .map(|flag| field(team + flag, 1)),
+            );
+            let alone = *plan.blocks_per_row.start() == 1;
+            constants.extend(alone.then(|| field(team + offset_of!(Geometry, arrivals), 8)));
+            constants.extend(
+                (*plan.blocks_per_row.end() == 1).then(|| field(team + offset_of!(Geometry, blocks), 4)),
+            );
         }
         for k in self.operands() {
             let (operand, item_size) = (
@@ -308,6 +359,12 @@ impl Planner<'_> {
             );
             constants.push(field(operand + offset_of!(Placement, spread), 4));
             constants.push(field(operand + offset_of!(Placement, preload), 1));
+            if tiled {
+                constants.push(field(operand + offset_of!(Placement, skewed), 1));
+                let layout = offset_of!(Placement, tile_offset)
+                    ..offset_of!(Placement, core_size) + size_of::<Divisor>();
+                constants.push(field(operand + layout.start, layout.len()));
+            }
             let unit = (0..self.signature.operands[k].dims.len())
                 .filter(|&axis| self.params.operands[k].core_strides[axis] == item_size as isize);
             constants

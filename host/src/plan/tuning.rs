@@ -38,15 +38,29 @@ pub const STAGED_BYTES: usize = 26 << 10;
 /// The longest row, all operands together, that a plain body gets through shared memory.
 pub const MAX_STAGED_ROW: usize = 12 << 10;
 
-/// The longest core, in bytes, that a team gets through shared memory.
-pub const MAX_STAGED_TEAM_CORE: usize = 512;
+/// The same for one that could be streamed. On rows of 256 `f32`s in and out, both reach 89% of a copy.
+pub const MAX_STAGED_LINE: usize = 2200;
 
-/// The bytes of a row that a team's thread should have: two batches of vectors. With one, softmax
-/// over 1024 `f32`s ran at 85% of a copy, and with two at 97%.
-pub const BYTES_PER_LANE: usize = 128;
+/// The longest core, in bytes, that a team gets through shared memory. Softmax over 151 `f32`s runs at
+/// 96% of a copy that way, and at 57% without.
+pub const MAX_STAGED_TEAM_CORE: usize = 2100;
 
-/// The threads that one multiprocessor can hold.
-pub const THREADS_PER_MULTIPROCESSOR: usize = 2048;
+/// The longest core that one warp scans, with no barriers.
+pub const MAX_WARP_SCAN: usize = 8 << 10;
+
+/// The most of a row that a block should read again.
+pub const REREAD_PER_BLOCK: usize = 48 << 10;
+
+/// The same for a multiprocessor's blocks together. Softmax over 8192 `f32`s runs at 96% of a copy with four
+/// rows on each, and at 91% with five.
+pub const REREAD_PER_MULTIPROCESSOR: usize = 130 << 10;
+
+/// The bytes of a row that a team's thread should have: one batch of vectors. With two, softmax
+/// over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
+pub const BYTES_PER_LANE: usize = 64;
+
+/// The most blocks in a team, when there are more teams than can run at once.
+pub const MAX_BLOCKS_IN_TURNS: usize = 32;
 
 /// From this many times the size of a small job on, a kernel is compiled for its class of shapes.
 pub const SPECIALISE_FROM: usize = 32;

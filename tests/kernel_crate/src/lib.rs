@@ -23,3 +23,22 @@ pub unsafe fn vector_sum(left: &[f32], right: &[f32], total: *mut f32) {
 pub fn scaled_norm(value: c64) -> f32 {
     num_complex::Complex::norm_sqr(&value) * if cfg!(feature = "triple") { 3.0 } else { 1.0 }
 }
+
+/// The energy of a pair of particles.
+pub trait Potential: Element {
+    /// Its value at a distance.
+    fn energy(&self, distance: f32) -> f32;
+}
+
+/// Each particle's energy with all the others, for whichever potential another crate supplies.
+#[kernel]
+pub fn energies<P: Potential, const D: usize>(
+    potential: P,
+    positions: View<[f32; D], 1>,
+    out: ViewMut<f32, 1>,
+) {
+    out.fill_with(|[i]| {
+        let squared = |other: [f32; D]| (0..D).map(|k| (other[k] - positions[i][k]).powf(2.0)).sum::<f32>();
+        positions.iter().map(|other| potential.energy(squared(other).sqrt())).sum()
+    });
+}

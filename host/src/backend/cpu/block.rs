@@ -7,59 +7,64 @@
 use std::alloc::{self, Layout};
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use corosensei::{Coroutine, CoroutineResult, Yielder};
-use ndcuda_device::arch::cpu::{Position, Thread, set_current};
+use ndcuda_device::arch::cpu::{Meeting, Position, Site, Thread, Touched, Watcher, set_current};
+use ndcuda_device::arch::{Access, Scope};
 use ndcuda_device::entry::Entry;
 use ndcuda_device::vector::Vector;
 
 use super::stacks::Stacks;
-use super::{MAX_SHARED, panic};
+use super::waits::{self, Call, Divergence, Joined, Wait};
+use super::watch::{BlockWatch, LaunchWatch, Mistake};
+use super::{GARBAGE, MAX_SHARED, panic};
 use crate::backend::Task;
-use crate::error::{KernelFault, Result};
+use crate::error::{Cause, KernelFault, Result, Tuple};
+
+/// A thread that may be waiting in a loop lets others run after so many turns.
+const SPINS: u32 = 16;
 
 /// What all of a launch's blocks share.
-pub struct Launch<'a> {
+pub struct Launch {
     entry: &'static Entry,
     grid: [u32; 3],
     block: [u32; 3],
     shared: usize,
     arguments: usize,
-    failed: &'a AtomicBool,
-    /// What to fill shared memory with before each block.
-    garbage: Option<u8>,
+    pub failed: AtomicBool,
+    /// Whether to fill shared memory with garbage before each block.
+    simulated: bool,
+    watch: Option<LaunchWatch>,
 }
 
-/// Why a thread has stopped.
-#[derive(Clone, Copy)]
-enum Wait {
-    Barrier,
-    Shuffle { mask: u32, value: u32, lane: u32 },
-    Pause,
-}
-
-/// A coroutine is resumed with a shuffle's result.
+/// A coroutine is resumed with the result of its wait.
 type Fiber = Coroutine<u32, Wait, ()>;
 
 /// The running block, which is also the kernel's view of its running thread.
 struct Block<'a> {
-    launch: &'a Launch<'a>,
+    launch: &'a Launch,
     index: Cell<[u32; 3]>,
     /// The number of threads that have started.
     started: Cell<u32>,
     /// The running thread: its number, its index, and its way back to the scheduler.
     thread: Cell<(u32, [u32; 3])>,
     yielder: Cell<*const Yielder<u32, Wait>>,
+    /// The pauses of the running thread since it was last resumed.
+    spins: Cell<u32>,
+    watch: RefCell<Option<BlockWatch>>,
+    /// The first mistake that the watch has found.
+    fault: RefCell<Option<KernelFault>>,
 }
 
-impl<'a> Launch<'a> {
-    pub fn new(task: &Task, failed: &'a AtomicBool, garbage: Option<u8>) -> Self {
+impl Launch {
+    pub fn new(task: &Task, simulated: bool) -> Self {
         let Task { entry, grid, block, shared, .. } = *task;
-        Self { entry, grid, block, shared, arguments: task.arguments.expose_provenance(), failed, garbage }
+        let (arguments, watch) = (task.arguments.expose_provenance(), task.watched.map(LaunchWatch::new));
+        Self { entry, grid, block, shared, arguments, failed: false.into(), simulated, watch }
     }
 
     /// Runs the blocks with these numbers, unless another worker's block fails first.
@@ -70,18 +75,21 @@ impl<'a> Launch<'a> {
             started: Cell::new(0),
             thread: Cell::default(),
             yielder: Cell::new(ptr::null()),
+            spins: Cell::new(0),
+            watch: RefCell::default(),
+            fault: RefCell::default(),
         };
         let threads = self.block.iter().product::<u32>() as usize;
         let mut scheduler = Scheduler {
             block: &block,
             threads,
-            waiting: Vec::new(),
-            ready: VecDeque::new(),
+            fibers: Vec::new(),
+            waits: Vec::new(),
             stacks: Stacks::default(),
         };
-        let mut blocks = blocks.take_while(|_| !self.failed.load(Ordering::Relaxed));
+        let mut blocks = blocks.take_while(|_| !self.has_failed());
         // SAFETY: the block outlives its time as the current thread, and every coroutine.
-        unsafe {
+        let result = unsafe {
             set_current(Some(std::mem::transmute::<*const (dyn Thread + '_), *const dyn Thread>(
                 &raw const block,
             )));
@@ -89,8 +97,14 @@ impl<'a> Launch<'a> {
                 panic::catch(self.entry.name, || blocks.try_for_each(|number| scheduler.run(number)));
             drop(scheduler);
             set_current(None);
-            result?
-        }
+            result
+        };
+        // A panic after a mistake is probably its consequence.
+        block.fault.take().map_or(result, Err)?
+    }
+
+    fn has_failed(&self) -> bool {
+        self.failed.load(Ordering::Relaxed)
     }
 }
 
@@ -102,9 +116,9 @@ fn coordinates(number: usize, [width, height, _]: [u32; 3]) -> [u32; 3] {
 struct Scheduler<'a> {
     block: &'a Block<'a>,
     threads: usize,
-    /// By thread number. Empty until a thread waits.
-    waiting: Vec<Option<(Fiber, Wait)>>,
-    ready: VecDeque<(Fiber, u32)>,
+    /// The waiting threads by number, and what they wait for. Both are empty until one waits.
+    fibers: Vec<Option<Fiber>>,
+    waits: Vec<Option<Wait>>,
     stacks: Stacks,
 }
 
@@ -113,9 +127,10 @@ impl Scheduler<'_> {
         let (block, launch) = (self.block, self.block.launch);
         block.index.set(coordinates(number, launch.grid));
         block.started.set(0);
-        if let Some(garbage) = launch.garbage.filter(|_| launch.shared > 0) {
+        block.watch.replace(launch.watch.as_ref().map(|_| BlockWatch::new(number, self.threads)));
+        if launch.simulated && launch.shared > 0 {
             // SAFETY: that is the memory's size.
-            unsafe { block.dynamic_shared().0.write_bytes(garbage, launch.shared) };
+            unsafe { block.dynamic_shared().0.write_bytes(GARBAGE, launch.shared) };
         }
         while (block.started.get() as usize) < self.threads {
             // SAFETY: the block outlives the scheduler, and our caller vouches for the arguments.
@@ -124,11 +139,8 @@ impl Scheduler<'_> {
             };
             self.resume(fiber, 0);
         }
-        while self.waiting.iter().any(Option::is_some) && !launch.failed.load(Ordering::Relaxed) {
+        while self.waits.iter().any(Option::is_some) && !launch.has_failed() {
             self.wake()?;
-            while let Some((fiber, value)) = self.ready.pop_front() {
-                self.resume(fiber, value);
-            }
         }
         Ok(())
     }
@@ -137,52 +149,41 @@ impl Scheduler<'_> {
         match fiber.resume(value) {
             CoroutineResult::Return(()) => self.stacks.give_back(fiber.into_stack()),
             CoroutineResult::Yield(wait) => {
-                self.stacks.reserve(self.threads);
-                self.waiting.resize_with(self.threads, || None);
-                self.waiting[self.block.thread.get().0 as usize] = Some((fiber, wait));
+                if self.waits.is_empty() {
+                    self.stacks.reserve(self.threads);
+                    self.fibers.resize_with(self.threads, || None);
+                    self.waits.resize(self.threads, None);
+                }
+                let thread = self.block.thread.get().0 as usize;
+                (self.fibers[thread], self.waits[thread]) = (Some(fiber), Some(wait));
             }
         }
     }
 
-    /// Makes ready the threads whose wait is over. Every thread that has not ended is waiting.
+    /// Resumes the threads whose wait is over. Every thread that has not ended is waiting.
     fn wake(&mut self) -> Result<(), KernelFault> {
-        let mut paused = false;
-        for warp in self.waiting.chunks_mut(32) {
-            let waits: [Option<Wait>; 32] = std::array::from_fn(|lane| Some(warp.get(lane)?.as_ref()?.1));
-            let arrived = |mask: u32| {
-                let present = |lane: usize| {
-                    waits[lane]
-                        .is_none_or(|wait| matches!(wait, Wait::Shuffle { mask: same, .. } if same == mask))
-                };
-                (0..32).all(|lane| mask >> lane & 1 == 0 || present(lane))
-            };
-            for (slot, wait) in warp.iter_mut().zip(waits) {
-                let value = match wait {
-                    Some(Wait::Shuffle { mask, value: own, lane }) if arrived(mask) => {
-                        match waits[lane as usize] {
-                            Some(Wait::Shuffle { value, .. }) => value,
-                            _ => own,
-                        }
-                    }
-                    Some(Wait::Pause) => {
-                        paused = true;
-                        0
-                    }
-                    _ => continue,
-                };
-                self.ready.extend(slot.take().map(|(fiber, _)| (fiber, value)));
-            }
-        }
-        if paused {
+        let block = self.block;
+        if self.waits.iter().any(|wait| matches!(wait, Some(Wait::Pause))) {
             std::thread::yield_now();
         }
-        if self.ready.is_empty() {
-            if let Some(stuck) =
-                self.waiting.iter().position(|slot| matches!(slot, Some((_, Wait::Shuffle { .. }))))
-            {
-                return Err(self.block.deadlock(stuck));
+        let name = |thread| format!("thread {}", Tuple(&coordinates(thread, block.launch.block)));
+        let releases = waits::resolve(&self.waits, block.launch.watch.is_some(), name).map_err(
+            |Divergence { thread, site, message }| block.blame(thread, site, message, Cause::Divergence),
+        )?;
+        for release in releases {
+            match (&mut *block.watch.borrow_mut(), release.joined) {
+                (Some(watch), Joined::AtBarrier) => watch.clocks.barrier(),
+                (Some(watch), Joined::InWarp) => {
+                    watch.clocks.sync_warp(release.results.iter().map(|result| result.0))
+                }
+                _ => {}
             }
-            self.ready.extend(self.waiting.iter_mut().filter_map(|slot| Some((slot.take()?.0, 0))));
+            for (thread, value) in release.results {
+                self.waits[thread] = None;
+                if let Some(fiber) = self.fibers[thread].take() {
+                    self.resume(fiber, value);
+                }
+            }
         }
         Ok(())
     }
@@ -197,6 +198,7 @@ impl Block<'_> {
         // After a wait, every thread has started, so `index` never falls behind.
         while self.started.get() < width * height * depth {
             self.thread.set((self.started.replace(self.started.get() + 1), index));
+            self.spins.set(0);
             // SAFETY: the launch's caller vouches for the arguments.
             unsafe { (self.launch.entry.run)(ptr::with_exposed_provenance(self.launch.arguments)) };
             index = match index {
@@ -213,17 +215,62 @@ impl Block<'_> {
         let value = unsafe { &*yielder }.suspend(wait);
         self.thread.set(thread);
         self.yielder.set(yielder);
+        self.spins.set(0);
         value
     }
 
-    fn deadlock(&self, thread: usize) -> KernelFault {
+    fn blame(&self, thread: usize, site: Site, message: String, cause: Cause) -> KernelFault {
         KernelFault {
             kernel: self.launch.entry.name.to_owned(),
-            file: "a shuffle".to_owned(),
-            line: 0,
+            file: site.file().to_owned(),
+            line: site.line(),
             block: self.index.get(),
             thread: coordinates(thread, self.launch.block),
-            message: "a lane in the shuffle's mask is waiting somewhere else".to_owned(),
+            message,
+            cause,
+        }
+    }
+}
+
+impl Watcher for Block<'_> {
+    fn access(&self, element: Touched, access: Access, site: Site, operation: &mut dyn FnMut()) {
+        let thread = self.thread.get().0 as usize;
+        let (Some(launch), Some(watch)) = (&self.launch.watch, &mut *self.watch.borrow_mut()) else {
+            return operation();
+        };
+        let Some(mistake) = watch.access(launch, thread, (element, access, site), operation) else { return };
+        let memory = |shared| if shared { "shared memory" } else { "global memory" };
+        let (message, cause) = match mistake {
+            Mistake::Unwritten { shared } => {
+                (format!("it reads {} that nothing has written", memory(shared)), Cause::Unwritten)
+            }
+            Mistake::Race { shared, other } => {
+                let (file, line) = (other.site.file().to_owned(), other.site.line());
+                let block = coordinates(other.moment.block, self.launch.grid);
+                let thread = coordinates(other.moment.thread, self.launch.block);
+                let message = format!(
+                    "its {access} of {} races with the {} at {file}:{line} in block {}, thread {}",
+                    memory(shared),
+                    other.access,
+                    Tuple(&block),
+                    Tuple(&thread)
+                );
+                (message, Cause::Race { file, line, block, thread })
+            }
+        };
+        self.fault.borrow_mut().get_or_insert_with(|| self.blame(thread, site, message, cause));
+        self.launch.failed.store(true, Ordering::Relaxed);
+    }
+
+    fn fence(&self, scope: Scope) {
+        if let Some(watch) = &mut *self.watch.borrow_mut() {
+            watch.clocks.fence(self.thread.get().0 as usize, scope);
+        }
+    }
+
+    fn escape(&self, address: usize) {
+        if let (Some(launch), Some(watch)) = (&self.launch.watch, &mut *self.watch.borrow_mut()) {
+            watch.escape(launch, address);
         }
     }
 }
@@ -253,16 +300,22 @@ unsafe impl Thread for Block<'_> {
         }
     }
 
-    fn barrier(&self) {
-        self.wait(Wait::Barrier);
+    fn barrier(&self, vote: bool, site: Site) -> u32 {
+        self.wait(Wait::Barrier { vote, site })
     }
 
-    fn shuffle(&self, mask: u32, value: u32, lane: u32) -> u32 {
-        self.wait(Wait::Shuffle { mask, value, lane })
+    fn meet(&self, meeting: Meeting, mask: u32, value: u32, site: Site) -> u32 {
+        self.wait(Wait::Warp(Call { meeting, mask, value, site }))
     }
 
     fn pause(&self) {
-        self.wait(Wait::Pause);
+        if self.spins.replace(self.spins.get() + 1) >= SPINS {
+            self.wait(Wait::Pause);
+        }
+    }
+
+    fn watcher(&self) -> Option<&dyn Watcher> {
+        self.launch.watch.as_ref().map(|_| self as _)
     }
 
     fn static_shared(&self, key: TypeId, layout: Layout) -> *mut u8 {

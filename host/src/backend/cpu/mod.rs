@@ -1,19 +1,24 @@
-//! The back end of the CPU and the simulator. It does its work at once, so there is no queue.
+//! The back end of the CPU and the simulator. Its queues do their work at once.
 
 mod block;
+mod clock;
+mod memory;
 mod panic;
 mod stacks;
+mod waits;
+mod watch;
 
-use std::alloc::{self, Layout};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::time::{Duration, Instant};
 
 use ndcuda_device::arch::global;
+use ndcuda_device::entry::Entry;
 use rayon::prelude::*;
 
-use super::{Backend, Fence, Properties, Task};
-use crate::device::DeviceKind;
+use super::{Backend, Command, Fence, Queue, Task, same_kind};
+use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, error};
-use crate::memory::ALIGNMENT;
+use crate::launch::Resources;
 
 /// An H100's limit, so that a launch that works on one works here.
 const MAX_SHARED: usize = 227 << 10;
@@ -37,11 +42,50 @@ impl Cpu {
         Self(Properties {
             kind,
             name: name.to_owned(),
+            compute_capability: None,
+            memory: memory::installed(),
             multiprocessors,
+            threads_per_multiprocessor: 2048,
             max_shared: MAX_SHARED,
             small_job: 0,
-            pooled: false,
         })
+    }
+
+    fn simulates(&self) -> bool {
+        self.0.kind == DeviceKind::Simulator
+    }
+
+    unsafe fn launch(&self, task: &Task) -> Result<()> {
+        let (launch, blocks) = (&block::Launch::new(task, self.simulates()), task.blocks());
+        let run = |blocks| {
+            // SAFETY: passed on to the caller.
+            unsafe { launch.run(blocks) }.inspect_err(|_| launch.failed.store(true, Ordering::Relaxed))
+        };
+        if task.together > 1 {
+            // Blocks that wait for each other cannot take turns on a pool, nor compete for stacks with
+            // another such launch.
+            static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+            let _turn = ONE_AT_A_TIME.lock();
+            let next = AtomicUsize::new(0);
+            let work = || {
+                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
+                numbers.take_while(|&block| block < blocks).try_for_each(|block| run(block..block + 1))
+            };
+            return std::thread::scope(|scope| {
+                let threads: Vec<_> = (0..task.together).map(|_| scope.spawn(work)).collect();
+                threads.into_iter().try_for_each(|thread| {
+                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
+            });
+        }
+        // In order, the simulator finds the same mistake every time.
+        if blocks == 1 || task.watched.is_some() {
+            return run(0..blocks);
+        }
+        let share = blocks.div_ceil(8 * rayon::current_num_threads());
+        (0..blocks.div_ceil(share))
+            .into_par_iter()
+            .try_for_each(|part| run(part * share..blocks.min((part + 1) * share)))
     }
 }
 
@@ -50,107 +94,66 @@ impl Backend for Cpu {
         &self.0
     }
 
-    fn allocate(&self, size: usize) -> Result<u64> {
-        // With a small alignment the allocator can hand out untouched pages as zeroed memory, so the
-        // block is aligned here, and the byte before it says by how much.
-        // SAFETY: the size is not zero.
-        let start = padded(size)
-            .map(|layout| unsafe { alloc::alloc_zeroed(layout) })
-            .filter(|start| !start.is_null());
-        let start = start.ok_or_else(|| error!(OutOfMemory, "the host is out of memory"))?;
-        let shift = ALIGNMENT - start.addr() % ALIGNMENT;
-        // SAFETY: the allocation has `ALIGNMENT` bytes to spare.
-        unsafe {
-            start.add(shift - 1).write((shift - 1) as u8);
-            crate::copy::prefer_huge_pages(start.add(shift), size);
-            if self.0.kind == DeviceKind::Simulator {
-                start.add(shift).write_bytes(GARBAGE, size);
-            }
-            Ok(start.add(shift).expose_provenance() as u64)
-        }
-    }
-
-    unsafe fn free(&self, address: u64, size: usize) {
-        // SAFETY: this undoes `allocate`, which accepted the same size.
-        unsafe {
-            let note = global::<u8>(address - 1);
-            alloc::dealloc(note.sub(note.read().into()), padded(size).unwrap_unchecked());
-        }
-    }
-
     fn allocate_pinned(&self, size: usize) -> Result<u64> {
-        self.allocate(size)
+        memory::allocate(size)
     }
 
     unsafe fn free_pinned(&self, address: u64, size: usize) {
         // SAFETY: passed on to the caller.
-        unsafe { self.free(address, size) }
+        unsafe { memory::free(address, size) }
     }
 
-    unsafe fn copy(&self, to: u64, from: u64, size: usize) -> Result<()> {
-        // SAFETY: passed on to the caller.
-        unsafe { global::<u8>(to).copy_from_nonoverlapping(global(from), size) };
-        Ok(())
+    fn resident_blocks(&self, task: &Task) -> Result<usize> {
+        Ok(self.0.multiprocessors.min(stacks::MAX_STACKS / task.threads() as usize))
     }
 
-    unsafe fn zero(&self, address: u64, size: usize) -> Result<()> {
-        // SAFETY: passed on to the caller.
-        unsafe { global::<u8>(address).write_bytes(0, size) };
-        Ok(())
+    fn resources(&self, entry: &'static Entry) -> Result<Resources> {
+        Err(error!(NoGpu, "only a GPU can report the resources of `{}`", entry.name))
     }
 
-    unsafe fn launch(&self, task: &Task) -> Result<()> {
-        let failed = AtomicBool::new(false);
-        let garbage = (self.0.kind == DeviceKind::Simulator).then_some(GARBAGE);
-        let launch = block::Launch::new(task, &failed, garbage);
-        let blocks = task.grid.iter().map(|&extent| extent as usize).product::<usize>();
-        let run = |blocks| {
-            // SAFETY: passed on to the caller.
-            unsafe { launch.run(blocks) }.inspect_err(|_| failed.store(true, Ordering::Relaxed))
-        };
-        if task.cooperative {
-            // Blocks that wait for each other cannot take turns on a pool, nor compete for stacks with
-            // another such launch.
-            static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
-            let _turn = ONE_AT_A_TIME.lock();
-            return std::thread::scope(|scope| {
-                let threads: Vec<_> =
-                    (0..blocks).map(|block| scope.spawn(move || run(block..block + 1))).collect();
-                threads.into_iter().try_for_each(|thread| {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-            });
+    fn queue(&'static self) -> Result<Box<dyn Queue>> {
+        Ok(Box::new(self))
+    }
+
+    fn fence(&self, _: bool) -> Result<Box<dyn Fence>> {
+        Ok(Box::new(Instant::now()))
+    }
+}
+
+impl Queue for &Cpu {
+    /// The simulator's allocations are followed by their shadows; see [`crate::shadow`].
+    fn allocate(&self, size: usize) -> Result<u64> {
+        let address = memory::allocate(size << usize::from(self.simulates()))?;
+        if self.simulates() {
+            // SAFETY: that is the allocation.
+            unsafe { global::<u8>(address).write_bytes(GARBAGE, 2 * size) };
         }
-        if blocks == 1 {
-            return run(0..1);
+        Ok(address)
+    }
+
+    unsafe fn free(&self, address: u64, size: usize) {
+        // SAFETY: passed on to the caller.
+        unsafe { memory::free(address, size << usize::from(self.simulates())) }
+    }
+
+    unsafe fn run(&self, command: &Command, _: u64) -> Result<()> {
+        // SAFETY: passed on to the caller.
+        unsafe {
+            match *command {
+                Command::Launch(ref task) => self.launch(task)?,
+                Command::Copy { to, from, size } => {
+                    global::<u8>(to).copy_from_nonoverlapping(global(from), size)
+                }
+                Command::Zero { address, size } => global::<u8>(address).write_bytes(0, size),
+            }
         }
-        let share = blocks.div_ceil(8 * rayon::current_num_threads());
-        (0..blocks.div_ceil(share))
-            .into_par_iter()
-            .try_for_each(|part| run(part * share..blocks.min((part + 1) * share)))
-    }
-
-    fn resident_blocks(&self, _: &Task) -> Result<usize> {
-        Ok(self.0.multiprocessors)
-    }
-
-    fn fence(&self) -> Result<Box<dyn Fence>> {
-        Ok(Box::new(Passed))
-    }
-
-    fn synchronize(&self) -> Result<()> {
         Ok(())
     }
 }
 
-fn padded(size: usize) -> Option<Layout> {
-    Layout::from_size_align(size.checked_add(ALIGNMENT)?, 1).ok()
-}
-
-struct Passed;
-
-impl Fence for Passed {
-    fn record(&mut self) -> Result<()> {
+impl Fence for Instant {
+    fn record(&mut self, _: &dyn Queue) -> Result<()> {
+        *self = Self::now();
         Ok(())
     }
 
@@ -160,5 +163,13 @@ impl Fence for Passed {
 
     fn wait(&self) -> Result<()> {
         Ok(())
+    }
+
+    fn hold_up(&self, _: &dyn Queue) -> Result<()> {
+        Ok(())
+    }
+
+    fn since(&self, start: &dyn Fence) -> Result<Duration> {
+        Ok(self.duration_since(*same_kind(start)))
     }
 }

@@ -9,7 +9,7 @@ use std::sync::Once;
 
 use ndcuda_device::arch::cpu;
 
-use crate::error::KernelFault;
+use crate::error::{Cause, KernelFault};
 
 thread_local! {
     static SITE: Cell<Option<(String, u32)>> = const { Cell::new(None) };
@@ -33,6 +33,6 @@ pub fn catch<R>(name: &str, kernel: impl FnOnce() -> R) -> Result<R, KernelFault
         let message = literal.or_else(|| payload.downcast_ref::<String>().cloned()).unwrap_or_default();
         let (file, line) = SITE.take().unwrap_or_else(|| ("an unknown file".to_owned(), 0));
         let cpu::Position { block, thread, .. } = cpu::position().unwrap_or_default();
-        KernelFault { kernel: name.to_owned(), file, line, block, thread, message }
+        KernelFault { kernel: name.to_owned(), file, line, block, thread, message, cause: Cause::Panic }
     })
 }

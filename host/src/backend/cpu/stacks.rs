@@ -10,7 +10,7 @@ use crate::error::{Error, ErrorKind, Result};
 /// that are touched cost anything.
 const STACK_SIZE: usize = 2 << 20;
 
-const MAX_STACKS: usize = 16 << 10;
+pub const MAX_STACKS: usize = 16 << 10;
 
 struct Pool {
     free: Vec<DefaultStack>,

@@ -66,6 +66,9 @@ forward! {
     cuCtxSetCurrent(context: Pointer);
     cuStreamCreate(stream: Pointer, flags: c_uint);
     cuStreamSynchronize(stream: Pointer);
+    cuStreamQuery(stream: Pointer);
+    cuStreamWaitEvent(stream: Pointer, event: Pointer, flags: c_uint);
+    cuEventElapsedTime(milliseconds: Pointer, start: Pointer, end: Pointer);
     cuEventCreate(event: Pointer, flags: c_uint);
     cuEventDestroy_v2(event: Pointer);
     cuEventRecord(event: Pointer, stream: Pointer);
@@ -84,11 +87,22 @@ forward! {
     cuMemsetD8Async(address: u64, value: u8, size: usize, stream: Pointer);
     cuModuleLoadDataEx(module: Pointer, image: Pointer, count: c_uint, options: Pointer, values: Pointer);
     cuModuleGetFunction(function: Pointer, module: Pointer, name: Pointer);
-    cuModuleGetGlobal_v2(address: Pointer, size: Pointer, module: Pointer, name: Pointer);
     cuModuleUnload(module: Pointer);
     cuFuncGetAttribute(value: Pointer, attribute: c_uint, function: Pointer);
     cuFuncSetAttribute(function: Pointer, attribute: c_uint, value: c_int);
     cuOccupancyMaxActiveBlocksPerMultiprocessor(blocks: Pointer, function: Pointer, threads: c_int, shared: usize);
+    cuGraphCreate(graph: Pointer, flags: c_uint);
+    cuGraphDestroy(graph: Pointer);
+    cuGraphAddKernelNode(node: Pointer, graph: Pointer, after: Pointer, count: usize, call: Pointer);
+    cuGraphAddMemcpyNode(node: Pointer, graph: Pointer, after: Pointer, count: usize, copy: Pointer, context: Pointer);
+    cuGraphAddMemsetNode(node: Pointer, graph: Pointer, after: Pointer, count: usize, fill: Pointer, context: Pointer);
+    cuGraphKernelNodeSetAttribute(node: Pointer, attribute: c_uint, value: Pointer);
+    cuGraphInstantiate_v2(executable: Pointer, graph: Pointer, culprit: Pointer, log: Pointer, len: usize);
+    cuGraphExecKernelNodeSetParams(executable: Pointer, node: Pointer, call: Pointer);
+    cuGraphExecMemcpyNodeSetParams(executable: Pointer, node: Pointer, copy: Pointer, context: Pointer);
+    cuGraphExecMemsetNodeSetParams(executable: Pointer, node: Pointer, fill: Pointer, context: Pointer);
+    cuGraphExecDestroy(executable: Pointer);
+    cuGraphLaunch(executable: Pointer, stream: Pointer);
     cuLaunchKernel(
         function: Pointer, gx: c_uint, gy: c_uint, gz: c_uint, bx: c_uint, by: c_uint, bz: c_uint,
         shared: c_uint, stream: Pointer, parameters: Pointer, extra: Pointer

@@ -1,98 +1,79 @@
 //! Collects the reports that panicking GPU threads leave.
 
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::mem::offset_of;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 use cust::sys;
 use ndcuda_device::arch::global;
-use ndcuda_device::fault::{Excerpt, Link, Report};
-use parking_lot::Mutex;
+use ndcuda_device::fault::{Board, Claims, Excerpt, Report, SLOTS};
 
-use super::Queue;
-use crate::error::{KernelFault, Result};
+use super::Cuda;
+use super::driver::{Checked, fetch};
+use super::module::Modules;
+use crate::backend::Backend;
+use crate::error::{Cause, KernelFault, Result};
 
+/// The addresses of one stream's [`Claims`] and [`Board`].
 pub struct Faults {
-    /// The device address of the report.
-    report: u64,
-    /// The pinned word that a kernel sets, so that a healthy device costs no copy to check.
-    alarm: u64,
-    /// The kernels' names, by the number in their links.
-    kernels: Mutex<Vec<&'static str>>,
+    pub claims: u64,
+    board: u64,
 }
 
 impl Faults {
-    pub fn new(queue: Queue) -> Result<Self> {
-        let mut report = 0;
-        // SAFETY: the call writes an address.
-        queue.call(|_| unsafe { sys::cuMemAlloc_v2(&mut report, size_of::<Report>()) })?;
-        let faults = Self {
-            report,
-            alarm: super::allocate_pinned(queue, size_of::<u32>())?,
-            kernels: Mutex::default(),
+    /// Here and in `announce_replay`, the context must be current.
+    pub fn new(cuda: &Cuda, stream: sys::CUstream) -> Result<Self> {
+        let board = cuda.allocate_pinned(size_of::<Board>())?;
+        // SAFETY: each call stays inside the memory just allocated.
+        let faults = unsafe {
+            global::<Board>(board).write_bytes(0, 1);
+            let claims = fetch(|claims| sys::cuMemAlloc_v2(claims, size_of::<Claims>()))?;
+            sys::cuMemsetD8Async(claims, 0, size_of::<Claims>(), stream).checked()?;
+            Self { claims, board }
         };
-        faults.reset(queue)?;
-        Ok(faults)
+        faults.write(offset_of!(Claims, board), board, stream).map(|()| faults)
     }
 
-    /// What a new module for `kernel` must be told.
-    pub fn link(&self, kernel: &'static str) -> Link {
-        let mut kernels = self.kernels.lock();
-        kernels.push(kernel);
-        Link { report: self.report, kernel: kernels.len() as u64 - 1 }
+    /// Gives the ticket under which the next graph on the stream reports.
+    pub fn announce_replay(&self, ticket: u64, stream: sys::CUstream) -> Result<()> {
+        self.write(offset_of!(Claims, replay), ticket, stream)
     }
 
-    /// Returns the fault that has been reported, if any, and makes room for the next.
-    pub fn take(&self, queue: Queue) -> Result<()> {
-        if self.alarm().load(Ordering::Acquire) == 0 {
-            return Ok(());
+    fn write(&self, field: usize, value: u64, stream: sys::CUstream) -> Result<()> {
+        // SAFETY: the field is a word of the claims, and the driver has read pageable memory when it returns.
+        unsafe {
+            let from = (&raw const value).expose_provenance() as u64;
+            sys::cuMemcpyAsync(self.claims + field as u64, from, size_of::<u64>(), stream).checked()
         }
-        let kernels = self.kernels.lock();
-        if self.alarm().load(Ordering::Acquire) == 0 {
-            return Ok(());
+    }
+
+    /// Empties the board. Only one thread at a time may call this.
+    pub fn take(&self, modules: &Modules) -> Vec<(u64, KernelFault)> {
+        let board = global::<Board>(self.board);
+        // SAFETY: the board is never freed. A report is complete once it has a ticket, and its slot is not
+        // used again until the host has looked.
+        unsafe {
+            let alarm = AtomicU64::from_ptr(&raw mut (*board).alarm);
+            if alarm.load(Ordering::Relaxed) == 0 {
+                return Vec::new();
+            }
+            alarm.swap(0, Ordering::SeqCst);
+            let take = |slot: usize| {
+                let report = &raw mut (*board).reports[slot];
+                let mark = AtomicU64::from_ptr(&raw mut (*report).ticket);
+                (mark.load(Ordering::Acquire) != 0)
+                    .then(|| (mark.swap(0, Ordering::Relaxed), describe(&*report, modules)))
+            };
+            let mut faults: Vec<_> = (0..SLOTS).filter_map(take).collect();
+            faults.sort_by_key(|fault| fault.0);
+            faults
         }
-        let mut report = Report::default();
-        // SAFETY: both sides are a report, and the stream is drained before ours is read.
-        queue.call(|stream| unsafe {
-            sys::cuMemcpyAsync(
-                (&raw mut report).expose_provenance() as u64,
-                self.report,
-                size_of::<Report>(),
-                stream,
-            )
-        })?;
-        queue.drain()?;
-        self.reset(queue)?;
-
-        let text = |excerpt: &Excerpt| String::from_utf8_lossy(excerpt.as_bytes()).into_owned();
-        let Report { line, block, thread, .. } = report;
-        let message =
-            if report.out_of_bounds != 0 { report.bounds.to_string() } else { text(&report.message) };
-        Err(KernelFault {
-            kernel: kernels[report.kernel as usize].to_owned(),
-            file: text(&report.file),
-            line,
-            block,
-            thread,
-            message,
-        }
-        .into())
     }
+}
 
-    fn alarm(&self) -> &AtomicU32 {
-        // SAFETY: the word is aligned, and never freed.
-        unsafe { AtomicU32::from_ptr(global(self.alarm)) }
-    }
-
-    fn reset(&self, queue: Queue) -> Result<()> {
-        self.alarm().store(0, Ordering::Release);
-        let blank = Report { alarm: self.alarm, ..Report::default() };
-        // SAFETY: both sides are a report, and the driver has read pageable memory when it returns.
-        queue.call(|stream| unsafe {
-            sys::cuMemcpyAsync(
-                self.report,
-                (&raw const blank).expose_provenance() as u64,
-                size_of::<Report>(),
-                stream,
-            )
-        })
-    }
+fn describe(report: &Report, modules: &Modules) -> KernelFault {
+    let text = |excerpt: &Excerpt| String::from_utf8_lossy(excerpt.as_bytes()).into_owned();
+    let Report { line, block, thread, .. } = *report;
+    let message = if report.out_of_bounds != 0 { report.bounds.to_string() } else { text(&report.message) };
+    let (kernel, file) = (modules.name(report.kernel).to_owned(), text(&report.file));
+    KernelFault { kernel, file, line, block, thread, message, cause: Cause::Panic }
 }

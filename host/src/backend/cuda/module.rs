@@ -5,20 +5,22 @@ use std::ffi::{CStr, CString, c_void};
 use std::ptr;
 
 use cust::sys::{self, CUfunction_attribute as Attribute, CUjit_option};
-use ndcuda_device::fault::{LINK_SYMBOL, Link};
 use parking_lot::RwLock;
 
 use super::driver::{Checked, fetch};
 use super::{Cuda, specialise};
 use crate::backend::Task;
-use crate::error::{Result, error};
+use crate::error::{Result, ensure, error};
+use crate::launch::Resources;
 
 #[derive(Clone, Copy)]
 pub struct Function {
     pub handle: sys::CUfunction,
-    pub max_threads: u32,
-    /// The most dynamic shared memory, in bytes.
-    pub max_shared: usize,
+    /// What its faults are signed with.
+    pub number: u64,
+    /// The bytes of its static shared memory that the builder has moved to dynamic.
+    pub spilled: usize,
+    pub resources: Resources,
 }
 
 /// An entry's address, and the offset and value of each byte that is compiled in.
@@ -28,9 +30,17 @@ type Key = (usize, Vec<(u16, u8)>);
 const MAX_SPECIALISED: usize = 100;
 
 #[derive(Default)]
-pub struct Modules(RwLock<BTreeMap<Key, Function>>);
+pub struct Modules {
+    loaded: RwLock<BTreeMap<Key, Function>>,
+    /// By [`Function::number`].
+    names: RwLock<Vec<&'static str>>,
+}
 
 impl Modules {
+    pub fn name(&self, number: u64) -> &'static str {
+        self.names.read().get(number as usize).unwrap_or(&"an unknown kernel")
+    }
+
     /// The task's kernel. The context must be current.
     #[inline]
     pub fn function(&self, cuda: &Cuda, task: &Task) -> Result<Function> {
@@ -38,7 +48,7 @@ impl Modules {
         let byte = |offset: usize| (offset as u16, unsafe { task.arguments.add(offset).read() });
         let key =
             (ptr::from_ref(task.entry).addr(), task.constants.iter().cloned().flatten().map(byte).collect());
-        let loaded = self.0.read();
+        let loaded = self.loaded.read();
         if let Some(&function) = loaded.get(&key) {
             return Ok(function);
         }
@@ -54,7 +64,7 @@ impl Modules {
         })?;
         let function = load(cuda, name, &specialise::apply(ptx, &key.1))
             .map_err(|error| error.within(format!("cannot load `{name}`")))?;
-        Ok(*self.0.write().entry(key).or_insert(function))
+        Ok(*self.loaded.write().entry(key).or_insert(function))
     }
 }
 
@@ -62,6 +72,8 @@ impl Modules {
 fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
     let c_string = |text: &str| CString::new(text).map_err(|_| error!(NoPtx, "its PTX holds a zero byte"));
     let symbol = ptx.split_once(".entry ").and_then(|(_, rest)| rest.split('(').next()).unwrap_or_default();
+    let note = ptx.lines().next().and_then(|line| line.strip_prefix("// spilled shared bytes: "));
+    let spilled = note.and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
     let (symbol, ptx) = (c_string(symbol)?, c_string(ptx)?);
 
     // `cust`'s own loader loses the compiler's log.
@@ -69,8 +81,7 @@ fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
     let mut options =
         [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
-    // SAFETY: each call writes what it is asked for, from strings and handles that live. The link
-    // is as large as its variable, and the driver has read it when the copy returns.
+    // SAFETY: each call writes what it is asked for, from strings and handles that live.
     unsafe {
         let module = fetch(|module| {
             sys::cuModuleLoadDataEx(module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
@@ -81,31 +92,31 @@ fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
         })?;
         let handle = fetch(|function| sys::cuModuleGetFunction(function, module, symbol.as_ptr()))?;
 
-        let variable = fetch(|address| {
-            sys::cuModuleGetGlobal_v2(address, ptr::null_mut(), module, LINK_SYMBOL.as_ptr())
-        })?;
-        let link = cuda.faults.link(name);
-        sys::cuMemcpyAsync(
-            variable,
-            (&raw const link).expose_provenance() as u64,
-            size_of::<Link>(),
-            cuda.queue.stream,
-        )
-        .checked()?;
-
-        let attribute = |attribute| fetch(|value| sys::cuFuncGetAttribute(value, attribute, handle));
-        let max_shared =
-            cuda.properties.max_shared - attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)? as usize;
+        let attribute = |attribute| {
+            fetch(|value| sys::cuFuncGetAttribute(value, attribute, handle)).map(|value| value as usize)
+        };
+        let (own, most) =
+            (attribute(Attribute::CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES)?, cuda.properties.max_shared);
+        let static_shared = own + spilled;
+        ensure!(
+            static_shared <= most,
+            Launch,
+            "its shared arrays take {static_shared} bytes, and the limit is {most}"
+        );
         sys::cuFuncSetAttribute(
             handle,
             Attribute::CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
-            max_shared as i32,
+            (most - own) as i32,
         )
         .checked()?;
-        Ok(Function {
-            handle,
-            max_threads: attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)? as u32,
-            max_shared,
-        })
+        let resources = Resources {
+            registers: attribute(Attribute::CU_FUNC_ATTRIBUTE_NUM_REGS)?,
+            static_shared,
+            local: attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
+            max_threads: attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+        };
+        let mut names = cuda.modules.names.write();
+        names.push(name);
+        Ok(Function { handle, number: names.len() as u64 - 1, spilled, resources })
     }
 }
