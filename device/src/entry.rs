@@ -78,26 +78,26 @@ impl<Raw> Block<Raw> {
 #[diagnostic::on_unimplemented(
     message = "`{Self}` is not a generic kernel at arguments that meet its bounds"
 )]
-pub trait Template {
+pub trait Template<'a> {
     /// A function that returns the [`Kernel`]. It is a function so that lifetimes can be left out.
-    type Signature: Describes;
+    type Signature: Describes<'a>;
 
-    /// Runs one thread. The parameters say `'static`, but are not kept: the kernel takes any lifetimes.
+    /// Runs one thread of a launch that lasts for `'a`.
     ///
     /// # Safety
     /// Whatever the kernel requires.
-    unsafe fn run(parameters: <Self::Signature as Describes>::Parameters);
+    unsafe fn run(parameters: <Self::Signature as Describes<'a>>::Parameters);
 }
 
 /// A function that returns a [`Kernel`].
-pub trait Describes {
+pub trait Describes<'a> {
     /// That kernel.
     type Kernel;
     /// The tuple of its parameters.
     type Parameters;
 }
 
-impl<P, Safety, F: FnOnce(Describe<'static>) -> Kernel<P, Safety>> Describes for F {
+impl<'a, P, Safety, F: FnOnce(Describe<'a>) -> Kernel<P, Safety>> Describes<'a> for F {
     type Kernel = Kernel<P, Safety>;
     type Parameters = P;
 }

@@ -16,7 +16,7 @@ use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
     teams_of_every_size, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
-    ufuncs_on_records, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
+    ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -124,6 +124,8 @@ fn teams_of_every_size(device: &Device) -> Outcome {
         500,
         1024,
         1025,
+        600,
+        2000,
         4096,
         20_001,
         sized(device, 50_003, 3_000_001),
@@ -135,6 +137,10 @@ fn teams_of_every_size(device: &Device) -> Outcome {
             }
         }
     }
+    // More long rows than there is room for at once, so that teams take turns. The largest core, of
+    // 104 KB, calls for three blocks.
+    let x = Operand::<u32>::dense(device, &mut random, &[sized(device, 7, 600), 13_001])?;
+    assert_eq!(check_collectives!(x), if device.kind() == DeviceKind::Cpu { 1 } else { 3 * 256 });
     if device.kind() != DeviceKind::Cpu {
         assert!((0..=8).all(|power| sizes.contains(&(1 << power))) && sizes.last() > Some(&256), "{sizes:?}");
     }
@@ -199,6 +205,26 @@ fn plain_bodies_on_any_layout(device: &Device) -> Outcome {
             Operand::dense(device, &mut random, &shape),
             Operand::dense(device, &mut random, &shape)
         );
+    }
+    Ok(())
+}
+
+fn windows_follow_any_access(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(7);
+    for (rows, n) in [(sized(device, 70, 3000), 333), (32, 1024)] {
+        let x = Operand::<u32>::dense(device, &mut random, &[rows, n])?;
+        let mut expected = Vec::new();
+        for x in x.values.chunks(n) {
+            let mut out = vec![1u32; n];
+            (1..n).for_each(|i| out[i] = out[i - 1].wrapping_add(x[i]));
+            (0..n).step_by(1 + x[1] as usize % 5).for_each(|i| out[x[i] as usize % n] ^= x[n - 1 - i]);
+            out.iter_mut().for_each(|value| *value = value.wrapping_mul(3));
+            out[35] = x[1];
+            expected.extend(out.iter().map(|value| value.wrapping_add(x[1])));
+        }
+        assert_same(&restless.call((x.view()?,))?.to_vec()?, &expected, n);
+        Operand::random(device, &mut random, &[rows, n], false)?
+            .check(&expected, |out| restless.call_into((x.view()?,), (out,)))?;
     }
     Ok(())
 }

@@ -99,7 +99,7 @@ fn bad_launches(device: &Device) -> Outcome {
         launch(([1, 65536], 1).into()) => "cannot launch `insist`: a grid of (1, 65536) is invalid: y must be from 1 to 65535";
         launch((1, [64, 32]).into()) => "cannot launch `insist`: a block of (64, 32) has 2048 threads, and the limit is 1024";
         launch(([1; 4], 1).into()) => "cannot launch `insist`: a grid has 1 to 3 extents, not (1, 1, 1, 1)";
-        oversized.launch(device, [1, 1], ([0; 520],)) => "cannot launch `oversized`: its arguments take 4168 bytes, and the limit is 4080";
+        oversized.launch(device, [1, 1], ([0; 520],)) => "cannot launch `oversized`: its arguments take 4168 bytes, and the limit is 4064";
     }
     let error = launch(LaunchConfig::new(1, 1).shared_bytes(1 << 20)).expect_err("no device has that much");
     assert!(

@@ -1,7 +1,6 @@
 //! What kernels can use, and what happens when they fail.
 
 use approx::assert_relative_eq;
-use ndcuda::ErrorKind;
 use ndcuda::kernel::Number;
 use ndcuda::ndarray::Array3;
 use ndcuda::prelude::*;
@@ -9,12 +8,22 @@ use ndcuda_test_kernels::{scaled_norm, vector_sum};
 
 use crate::Outcome;
 use crate::kernels::launches::*;
-use crate::model::assert_same;
+use crate::model::{assert_same, fault_of};
 
 cases!(
-    rust_cuda_style_kernel, kernel_crate_keeps_its_features, each_cell_gets_one_thread, shared_memory_and_barriers, shuffles,
-    float_maths, upper_halves_of_products, truncated_bits_of_floats, namesakes_stay_apart;
-    alone: bad_index_is_an_error, bad_slice_index_is_an_error, panic_is_an_error, overflow_follows_the_profile
+    rust_cuda_style_kernel,
+    kernel_crate_keeps_its_features,
+    each_cell_gets_one_thread,
+    shared_memory_and_barriers,
+    shuffles,
+    float_maths,
+    upper_halves_of_products,
+    truncated_bits_of_floats,
+    namesakes_stay_apart,
+    bad_index_is_an_error,
+    bad_slice_index_is_an_error,
+    panic_is_an_error,
+    overflow_follows_the_profile
 );
 
 fn rust_cuda_style_kernel(device: &Device) -> Outcome {
@@ -111,14 +120,6 @@ fn namesakes_stay_apart(device: &Device) -> Outcome {
     namesake::increment.launch(device, [1, 1], (&mut value, 10))?;
     assert_eq!(value, 11);
     Ok(())
-}
-
-#[track_caller]
-fn fault_of(result: ndcuda::Result<()>) -> ndcuda::KernelFault {
-    match result.expect_err("the kernel should fail").kind() {
-        ErrorKind::Kernel(fault) => fault.clone(),
-        other => panic!("expected a kernel's fault, not {other:?}"),
-    }
 }
 
 fn bad_index_is_an_error(device: &Device) -> Outcome {

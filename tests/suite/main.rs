@@ -13,7 +13,7 @@ type Outcome = Result<(), Box<dyn std::error::Error>>;
 struct Case {
     name: &'static str,
     run: fn(&Device) -> Outcome,
-    /// Whether no other case may use the device meanwhile.
+    /// Whether no other case may run meanwhile.
     alone: bool,
     gpu_only: bool,
 }
@@ -42,14 +42,19 @@ mod construction;
 mod copies;
 mod engine;
 mod errors;
+mod failures;
+mod graphs;
 mod gufuncs;
 mod kernels;
 mod launches;
+mod library;
 mod memory;
 mod model;
 mod operations;
 mod records;
 mod signatures;
+mod simulator;
+mod streams;
 mod transfers;
 mod transpose;
 mod views;
@@ -61,12 +66,17 @@ modules!(
     copies,
     engine,
     errors,
+    failures,
+    graphs,
     gufuncs,
     launches,
+    library,
     memory,
     operations,
     records,
     signatures,
+    simulator,
+    streams,
     transfers,
     transpose,
     views
@@ -74,7 +84,7 @@ modules!(
 
 fn main() -> ExitCode {
     let required = std::env::var_os("NDCUDA_REQUIRE_GPU").is_some_and(|value| value == "1");
-    let mut trials = Vec::new();
+    let (mut trials, turn): (_, &RwLock<()>) = (Vec::new(), Box::leak(Box::default()));
     for (label, device) in
         [("cpu", Ok(Device::cpu())), ("simulator", Ok(Device::simulator())), ("gpu", Device::cuda(0))]
     {
@@ -84,7 +94,6 @@ fn main() -> ExitCode {
             Err(reason) => eprintln!("GPU cases cannot run: {reason}"),
             Ok(_) => {}
         }
-        let turn: &RwLock<()> = Box::leak(Box::default());
         for (module, case) in
             MODULES.iter().flat_map(|(module, cases)| cases.iter().map(move |case| (module, case)))
         {

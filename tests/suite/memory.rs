@@ -2,6 +2,7 @@
 
 use std::alloc::{GlobalAlloc, Layout, System};
 use std::cell::Cell;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ndcuda::ErrorKind;
 use ndcuda::prelude::*;
@@ -65,6 +66,13 @@ thread_local! {
     static ALLOCATIONS: Cell<usize> = const { Cell::new(0) };
 }
 
+static HEAP: AtomicUsize = AtomicUsize::new(0);
+
+/// The bytes that the whole process has allocated and not freed.
+pub fn heap_in_use() -> usize {
+    HEAP.load(Ordering::Relaxed)
+}
+
 struct Counting;
 
 #[global_allocator]
@@ -74,11 +82,13 @@ static ALLOCATOR: Counting = Counting;
 unsafe impl GlobalAlloc for Counting {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         ALLOCATIONS.set(ALLOCATIONS.get() + 1);
+        HEAP.fetch_add(layout.size(), Ordering::Relaxed);
         // SAFETY: passed on to the caller.
         unsafe { System.alloc(layout) }
     }
 
     unsafe fn dealloc(&self, pointer: *mut u8, layout: Layout) {
+        HEAP.fetch_sub(layout.size(), Ordering::Relaxed);
         // SAFETY: passed on to the caller.
         unsafe { System.dealloc(pointer, layout) }
     }
@@ -89,6 +99,7 @@ fn launches_do_not_allocate(device: &Device) -> Outcome {
     let mut launch = || nothing.launch(device, [1, 32], (&input, input.view().slice(s![..;2])?, &mut output));
     let at_start = ALLOCATIONS.get();
     launch()?;
+    device.synchronize()?;
     let after_loading = ALLOCATIONS.get();
     launch()?;
     assert!(after_loading > at_start);

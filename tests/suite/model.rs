@@ -68,3 +68,11 @@ pub fn assert_same<T: PartialEq + Debug>(actual: &[T], expected: &[T], case: imp
         panic!("{case:?}: element {at} is {:?}, not {:?}", actual[at], expected[at]);
     }
 }
+
+#[track_caller]
+pub fn fault_of<T>(result: ndcuda::Result<T>) -> ndcuda::KernelFault {
+    match result.err().expect("the kernel should fail").kind() {
+        ndcuda::ErrorKind::Kernel(fault) => (**fault).clone(),
+        other => panic!("expected a kernel's fault, not {other:?}"),
+    }
+}

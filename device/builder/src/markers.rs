@@ -56,12 +56,16 @@ fn two_pointers(arguments: &str) -> Option<[&str; 2]> {
 
 /// Has each thread start by putting the tag's address in shared memory.
 fn copy_tag(module: &str) -> String {
-    let extended = |line: &str| match line.starts_with("define ") && line.contains(" ptx_kernel ") {
-        true => format!("{line}\n  store ptr %tag, {TAG_COPY}\n"),
-        false => format!("{line}\n"),
-    };
-    module.lines().map(extended).collect::<String>()
-        + "@ndcuda_tag_copy = internal addrspace(3) global ptr undef\n"
+    let (mut edited, mut due) = (String::new(), false);
+    for line in module.lines() {
+        // The first instruction may come after a label.
+        if due && line.starts_with(' ') {
+            _ = writeln!(edited, "  store ptr %tag, {TAG_COPY}");
+        }
+        due = (due && !line.starts_with(' ')) || (line.starts_with("define ") && line.contains(" ptx_kernel "));
+        _ = writeln!(edited, "{line}");
+    }
+    edited + "@ndcuda_tag_copy = internal addrspace(3) global ptr undef\n"
 }
 
 /// If the static shared arrays are more than `ptxas` allows, moves them to the start of dynamic shared

@@ -48,18 +48,18 @@ fn template(function: &Function, names: &[Ident], descriptor: &TokenStream) -> O
     let ItemFn { vis, sig, .. } = &function.item;
     let (device, name, marker, unbounded) =
         (crate::device(), &sig.ident, function.marker(), function.unbounded());
-    let (callee, (generics, _, bounds)) = (function.callee(), sig.generics.split_for_impl());
+    let (callee, generics, bounds) = (function.callee(), &sig.generics.params, &sig.generics.where_clause);
     (!sig.generics.params.is_empty()).then(|| {
         quote! {
             #[doc(hidden)]
             #[allow(non_camel_case_types, dead_code)]
             #vis type #name<#unbounded> = #marker;
 
-            impl #generics #device::entry::Template for #marker #bounds {
-                type Signature = fn(#device::entry::Describe<'static>) -> #descriptor;
+            impl<'launch, #generics> #device::entry::Template<'launch> for #marker #bounds {
+                type Signature = fn(#device::entry::Describe<'launch>) -> #descriptor;
 
                 #[inline(always)]
-                unsafe fn run((#(#names,)*): <Self::Signature as #device::entry::Describes>::Parameters) {
+                unsafe fn run((#(#names,)*): <Self::Signature as #device::entry::Describes<'launch>>::Parameters) {
                     unsafe { #callee(#(#names),*) }
                 }
             }
@@ -84,13 +84,14 @@ impl Parse for Instantiation {
 
 pub fn instantiate(Instantiation { item, template }: Instantiation) -> Result<TokenStream> {
     let (device, function) = (crate::device(), Function::new(item, Choices::default())?);
-    let template = quote_spanned!(template.span()=> <#template as #device::entry::Template>);
-    let described = quote!(<#template::Signature as #device::entry::Describes>);
+    let of = |lifetime| quote_spanned!(template.span()=> <#template as #device::entry::Template<#lifetime>>);
+    let (running, template) = (of(quote!('_)), of(quote!('static)));
+    let described = quote!(<#template::Signature as #device::entry::Describes<'static>>);
     let entry = EntryPoint {
         suffix: "grid",
         on_gpu: true,
         block: quote!(#device::entry::Block<<#described::Parameters as #device::arg::KernelArg>::Raw>),
-        body: quote!(#template::run(#device::arg::Unpack::unpack(&*&raw const block.arguments))),
+        body: quote!(#running::run(#device::arg::Unpack::unpack(&block.arguments))),
     };
     let marker = function.marker();
     Ok(function.describe(

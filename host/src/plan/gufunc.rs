@@ -152,13 +152,6 @@ impl Planner<'_> {
         self.core(k).try_fold(self.signature.operands[k].item_size as isize, follows).is_some()
     }
 
-    /// Whether each of an operand's cores starts a vector, or is a scalar.
-    fn has_aligned_cores(&self, k: usize) -> bool {
-        let Placement { address, loop_strides, .. } = self.params.operands[k];
-        let bits = loop_strides.iter().fold(address, |bits, &stride| bits | stride as u64);
-        self.signature.operands[k].dims.is_empty() || bits.is_multiple_of(Vector::SIZE as u64)
-    }
-
     fn place(&mut self, nest: &Nest<MAX_OPERANDS>) {
         (self.params.rows, self.params.loops) = (nest.len() as u32, nest.extents());
         for k in self.operands() {

@@ -127,3 +127,24 @@ pub fn running_powers(team: Team, x: View<u8, 1>, out: TeamOut<[u64; 8], 1>) {
     let powers = x.map(|value| core::array::from_fn(|k| u64::from(value) << k));
     team.scan(out, powers, [0; 8], |a, b| core::array::from_fn(|k| a[k] + b[k]));
 }
+
+/// Uses its output in every way that its window must keep up with, and holds on to a reference to its input.
+#[gufunc("(n)->(n)")]
+pub fn restless(x: View<u32, 1>, mut out: Out<u32, 1>) {
+    let (n, first) = (x.len(), &x[1]);
+    out[0] = 1;
+    for i in 1..n {
+        out[i] = out[i - 1].wrapping_add(x[i]);
+    }
+    // Threads part ways here.
+    for i in (0..n).step_by(1 + *first as usize % 5) {
+        out[x[i] as usize % n] ^= x.get(n - 1 - i);
+    }
+    for i in (0..n).rev() {
+        out[i] = out[i].wrapping_mul(3);
+    }
+    out.reborrow().slice(30..)[5] = *first;
+    for i in 0..n {
+        out[i] = out[i].wrapping_add(*first);
+    }
+}
