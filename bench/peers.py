@@ -12,10 +12,13 @@ import json
 import math
 import os
 import statistics
+import subprocess
 import sys
 import time
 import warnings
 from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 # Set before JAX is imported, so that it leaves GPU memory for the other peers.
@@ -28,6 +31,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import numpy.typing as npt
+import series
 import torch
 
 # Set before Numba is imported: numba-cuda 0.30 needs this alias, which NumPy 2.5 removed.
@@ -170,6 +174,7 @@ def field(dtype: str, shape: Shape) -> Workload:
 def row_sum(dtype: str, shape: Shape) -> Workload:
     x, out = rand(shape, dtype), rand(shape[:1], dtype)
     peers = array_peers([x], lambda x: x.sum(1))
+    peers["ndcuda-python"] = partial(series.total, cp.from_dlpack(x))
     if shape[1] <= 1 << 22:  # one thread a row: longer rows take Numba many seconds
         peers["numba"] = numba_gufunc(sum_body, "(n)->()", dtype, x, out=out)
     return x.nbytes + out.nbytes, peers
@@ -375,6 +380,17 @@ def alloc(dtype: str, shape: Shape) -> Workload:
     )
 
 
+def first_result(dtype: str, shape: Shape) -> Workload:
+    program = [sys.executable, str(Path(__file__).with_name("first_result.py"))]
+    return 0, {
+        peer: partial(subprocess.run, [*program, peer], check=True, capture_output=True) for peer in ["cupy", "numba"]
+    }
+
+
+def ours_alone(dtype: str, shape: Shape) -> Workload:
+    return 0, {}
+
+
 OPERATIONS: dict[str, Callable[..., Workload]] = {
     "copy": copy,
     "permute": permute,
@@ -401,6 +417,10 @@ OPERATIONS: dict[str, Callable[..., Workload]] = {
     "launch": launch,
     "slice": slice_,
     "alloc": alloc,
+    "first_result": first_result,
+    "launches": ours_alone,
+    "graph": ours_alone,
+    "graph_update": ours_alone,
 }
 
 

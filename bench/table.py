@@ -1,8 +1,9 @@
 """Prints benchmark results as a Markdown table. Usage: python3 table.py FILE.jsonl...
 
 With `ndcuda` rows in the input, it adds the ratio to the best peer, the share of a device copy's speed and each peer's
-geometric mean. `ndcuda-plain` (sequential bodies, as in Numba) and `driver` (a bare driver call) have a column when
-present, and are not peers. docs/performance.md defines the workloads, the timing method and the input.
+geometric mean. `ndcuda-plain` (sequential bodies, as in Numba), `ndcuda-python` (called from Python) and `driver` (a
+bare driver call) have a column when present, and are not peers.
+docs/performance.md defines the workloads, the timing method and the input.
 """
 
 import json
@@ -12,11 +13,11 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 PEERS = ["numba", "cupy", "torch", "inductor", "jax", "cublas"]
-OWN = ["ndcuda", "ndcuda-plain", "driver"]
+OWN = ["ndcuda", "ndcuda-plain", "ndcuda-python", "driver"]
 # Neither transfers nor small workloads are limited by the speed of device memory, so they are not compared with a copy.
 TRANSFERS = {"upload", "download", "download_new", "host_saxpy"}
 LARGE_BYTES = 100_000_000
-NOT_IN_MEANS = {"copy", "slice", "alloc"}
+NOT_IN_MEANS = {"copy", "slice", "alloc", "first_result"}
 
 Row: TypeAlias = dict[str, float]  # {impl: seconds}
 Times: TypeAlias = dict[str, Row]  # {workload: row}

@@ -2,8 +2,9 @@
 //! their direct dependencies.
 
 fn main() -> Result<(), std::env::VarError> {
-    println!("cargo::metadata=root={}", std::env::var("DEP_NDCUDA_DEVICE_ROOT")?);
-    println!("cargo::metadata=cuda={}", std::env::var("DEP_NDCUDA_DEVICE_CUDA")?);
+    for fact in ["ROOT", "MACROS", "CUDA"] {
+        println!("cargo::metadata={fact}={}", std::env::var(format!("DEP_NDCUDA_DEVICE_{fact}"))?);
+    }
     println!("cargo::rerun-if-changed=build.rs");
     Ok(())
 }

@@ -31,13 +31,13 @@ fn check(status: c_uint) -> Result<()> {
 
 /// The calling thread must have used the GPU, which leaves its context current.
 pub fn bare_launch() -> Result<Measurement> {
-    let ptx = nothing(Default::default()).entry().ptx.context("the kernel has no PTX")?;
+    let ptx = ndcuda::Launch::ptx(nothing).context("the kernel has no PTX")?;
     let name = ptx
         .split(".entry ")
         .nth(1)
         .and_then(|rest| rest.split('(').next())
         .context("the PTX has no kernel")?;
-    let (ptx, name) = (CString::new(ptx)?, CString::new(name)?);
+    let (ptx, name) = (CString::new(&*ptx)?, CString::new(name)?);
     let (mut module, mut function, mut stream, mut arguments) =
         (null_mut(), null_mut(), null_mut(), [0u64; 16]);
     // SAFETY: these are the signatures in `cuda.h`, and the kernel does not look at its arguments.

@@ -6,6 +6,7 @@ mod data;
 mod driver;
 mod kernels;
 mod moves;
+mod startup;
 mod timing;
 mod workload;
 
@@ -29,6 +30,9 @@ struct Options {
     /// Where to run.
     #[arg(long, value_enum, default_value = "cuda")]
     device: Target,
+    /// Does what `first_result` times, and no more.
+    #[arg(long, hide = true)]
+    first_result: bool,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -47,6 +51,9 @@ fn main() -> Result<ExitCode> {
         Target::Cpu => Device::cpu(),
         Target::Simulator => Device::simulator(),
     };
+    if options.first_result {
+        return startup::first_result(&device).map(|()| ExitCode::SUCCESS);
+    }
     eprintln!("Timing on {device}");
 
     let mut status = ExitCode::SUCCESS;
@@ -77,6 +84,7 @@ fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Vec<Meas
         return Ok(Vec::new());
     }
     let measurement = match dtype {
+        _ if op == "first_result" => startup::measure(),
         "u8" if moves::OPS.contains(&op) => moves::measure::<u8>(device, workload),
         "f16" if moves::OPS.contains(&op) => moves::measure::<f16>(device, workload),
         "f32" if moves::OPS.contains(&op) => moves::measure::<f32>(device, workload),

@@ -7,7 +7,7 @@ mod load;
 use std::path::PathBuf;
 use std::time::Instant;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use clap::Parser;
 use kernels::{Cell, mean, rescale, visit};
 use ndcuda::DeviceKind;
@@ -23,9 +23,7 @@ struct Options {
 
 fn main() -> Result<()> {
     let file = Options::parse().file;
-    let loaded = file
-        .map(|path| load::matrix(&path).with_context(|| format!("cannot load {}", path.display())))
-        .transpose()?;
+    let loaded = file.as_deref().map(load::matrix).transpose()?;
     let device = &Device::auto()?;
     match Device::fallback_reason() {
         Some(reason) => println!("Device: {device}, because {reason}"),

@@ -40,9 +40,9 @@ fn any_type_order_and_byte_order_gives_the_same_result() -> std::io::Result<()> 
 fn bad_files_name_the_cause() -> std::io::Result<()> {
     for (file, cause) in [
         (b"1,2\n3,4\n".to_vec(), "it is not a .npy file"),
-        (npy("<f4", "False", "(2,)", &[0; 8]), "its array has 1 axes"),
+        (npy("<f4", "False", "(2,)", &[0; 8]), "the array has 1 axes"),
         (npy("<f4", "False", "(2000000, 3000000)", &[0; 8]), "is 24000000000000 bytes, but it holds 8"),
-        (npy("<c8", "False", "(1, 1)", &[0; 8]), "holds `<c8`"),
+        (npy("<c8", "False", "(1, 1)", &[0; 8]), "holds c64"),
         (npy("<f4", "False", "(0, 3)", &[]), "the array is 0 x 3"),
     ] {
         let (succeeded, printed) = demo(&file)?;

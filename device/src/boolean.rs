@@ -57,3 +57,8 @@ impl fmt::Debug for Bool {
         self.get().fmt(f)
     }
 }
+
+// SAFETY: it is a byte.
+unsafe impl bytemuck::Zeroable for Bool {}
+// SAFETY: as above.
+unsafe impl bytemuck::Pod for Bool {}

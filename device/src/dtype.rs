@@ -61,6 +61,39 @@ impl DType {
         }
     }
 
+    /// The alignment of an element in bytes.
+    pub fn align(&self) -> usize {
+        match self {
+            Self::Number(number @ (NumberType::C64 | NumberType::C128)) => number.size() / 2,
+            Self::Number(number) => number.size(),
+            Self::Text(_) => 4,
+            Self::SubArray(item, _) => item.align(),
+            Self::Record(record) => record.align,
+        }
+    }
+
+    /// Whether the two are equal but for alignment, which files and other libraries do not record.
+    pub fn has_layout_of(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::SubArray(ours, len), Self::SubArray(theirs, other_len)) => {
+                len == other_len && ours.has_layout_of(theirs)
+            }
+            (Self::Record(ours), Self::Record(theirs)) => {
+                let alike = |(a, b): (&FieldType, &FieldType)| {
+                    (&a.name, a.offset) == (&b.name, b.offset) && a.dtype.has_layout_of(&b.dtype)
+                };
+                (ours.size, ours.fields.len()) == (theirs.size, theirs.fields.len())
+                    && ours.fields.iter().zip(&theirs.fields).all(alike)
+            }
+            _ => self == other,
+        }
+    }
+
+    /// What is left once sub-arrays are peeled off.
+    pub fn item(&self) -> &Self {
+        if let Self::SubArray(item, _) = self { item.item() } else { self }
+    }
+
     /// The extents of nested sub-arrays, outermost first. Other types have none.
     pub fn sub_shape(&self) -> Vec<usize> {
         match self {

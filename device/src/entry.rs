@@ -10,8 +10,8 @@ use core::marker::PhantomData;
 pub struct Entry {
     /// The function's name, for messages.
     pub name: &'static str,
-    /// Its PTX module, if the builder made one.
-    pub ptx: Option<&'static str>,
+    /// Its PTX module, deflated, if the builder made one.
+    pub ptx: Option<&'static [u8]>,
     /// The size of its argument block.
     pub block_size: usize,
     /// Runs one thread on the CPU, given the address of the argument block.

@@ -60,6 +60,11 @@ unsafe impl<const N: usize> Element for Text<N> {
     }
 }
 
+// SAFETY: as above.
+unsafe impl<const N: usize> bytemuck::Zeroable for Text<N> {}
+// SAFETY: as above.
+unsafe impl<const N: usize> bytemuck::Pod for Text<N> {}
+
 /// A string has more characters than a [`Text`] can hold.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TextTooLong {

@@ -47,6 +47,8 @@ pub enum ErrorKind {
     Unwritten,
     /// Something that a [`Graph`](crate::Graph) cannot hold.
     Capture,
+    /// A file that cannot be read or written, or that is not in its format.
+    File,
     /// The CUDA driver refused something.
     Driver,
 }
@@ -112,6 +114,16 @@ impl Error {
         source: impl std::error::Error + Send + Sync + 'static,
     ) -> Self {
         Self(Arc::new(Inner { kind, message: format!("{what}: {source}"), source: Some(Box::new(source)) }))
+    }
+
+    /// An error in the words of its source.
+    #[cfg(feature = "npy")]
+    #[cold]
+    pub(crate) fn from_source(
+        kind: ErrorKind,
+        source: impl std::error::Error + Send + Sync + 'static,
+    ) -> Self {
+        Self(Arc::new(Inner { kind, message: source.to_string(), source: Some(Box::new(source)) }))
     }
 
     /// The same kind of error, with `context` before its message.

@@ -26,13 +26,18 @@ mod copy;
 mod device;
 mod error;
 mod gufunc;
+pub mod interop;
 mod launch;
 mod layout;
 mod memory;
+#[cfg(feature = "npy")]
+pub mod npy;
 mod operand;
 pub mod ops;
 mod pinned;
 mod plan;
+#[cfg(feature = "python")]
+pub mod python;
 mod raw;
 mod shadow;
 mod stream;
@@ -66,6 +71,18 @@ pub mod prelude {
 /// The manual's examples, compiled and run as tests.
 #[cfg(doctest)]
 mod manual {
+    #[doc = include_str!("../../docs/getting-started.md")]
+    struct GettingStarted;
+    #[doc = include_str!("../../docs/debugging.md")]
+    struct Debugging;
+    #[doc = include_str!("../../docs/streams.md")]
+    struct Streams;
+    #[doc = include_str!("../../docs/interop.md")]
+    struct Interop;
+    #[doc = include_str!("../../docs/from-numba.md")]
+    struct FromNumba;
+    #[doc = include_str!("../../docs/from-rust-cuda.md")]
+    struct FromRustCuda;
     #[doc = include_str!("../../docs/arrays.md")]
     struct Arrays;
     #[doc = include_str!("../../docs/kernels.md")]

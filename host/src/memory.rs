@@ -37,21 +37,58 @@ pub struct Buffer {
     pub history: Mutex<History>,
     /// Whether any operation has written it, so that it may be marked.
     pub written: AtomicBool,
+    /// Whether another library has been given it, and so may have work queued on it.
+    pub exported: AtomicBool,
+    source: Source,
+}
+
+/// Whose memory a buffer is.
+pub enum Source {
+    Pool,
+    /// Another library's, which this keeps alive. Dropping the buffer waits for our work on it.
+    Foreign(#[expect(dead_code, reason = "it is only dropped")] Box<dyn Send + Sync>),
+    /// Another library's, for one call, after which that library's stream waits for ours.
+    #[cfg(feature = "python")]
+    Lent,
 }
 
 impl Buffer {
     pub fn new(device: &Device, size: usize) -> Result<Arc<Self>> {
-        static COUNT: AtomicU64 = AtomicU64::new(0);
         let home = device.timeline();
-        let Block { address, history } = home.pool.allocate(home, size)?;
-        Ok(Arc::new(Self {
+        Ok(Self::of(home, home.pool.allocate(home, size)?, size, Source::Pool))
+    }
+
+    /// Memory that is ready for the current stream.
+    pub fn foreign(device: &Device, address: u64, size: usize, source: Source) -> Result<Arc<Self>> {
+        let home = device.timeline();
+        let history = match source {
+            Source::Foreign(_) => {
+                home.submit(std::iter::empty(), |ticket| Ok(History::starting(home, ticket)))?
+            }
+            _ => History::default(),
+        };
+        Ok(Self::of(home, Block { address, history: history.into() }, size, source))
+    }
+
+    #[inline]
+    fn of(
+        home: &'static Timeline,
+        Block { address, history }: Block,
+        size: usize,
+        source: Source,
+    ) -> Arc<Self> {
+        static COUNT: AtomicU64 = AtomicU64::new(0);
+        let id = COUNT.fetch_add(1, Ordering::Relaxed);
+        Arc::new(Self {
             home,
             address,
             size,
-            id: COUNT.fetch_add(1, Ordering::Relaxed),
+            id,
             history,
             written: false.into(),
-        }))
+            exported: false.into(),
+            source,
+        })
     }
 
     #[inline]
@@ -81,8 +118,19 @@ impl Drop for Buffer {
         if *self.written.get_mut() {
             self.device().state().journal.clear(self.id);
         }
-        let block = Block { address: self.address, history: std::mem::take(&mut self.history) };
-        self.home.pool.free(self.home, block, self.size);
+        // A failure here means a dead context, which runs nothing more.
+        if *self.exported.get_mut() {
+            _ = self.device().backend().drain_everything();
+        }
+        match self.source {
+            Source::Pool => {
+                let block = Block { address: self.address, history: std::mem::take(&mut self.history) };
+                self.home.pool.free(self.home, block, self.size);
+            }
+            Source::Foreign(_) => _ = self.home.follow(&self.history, true).and_then(|()| self.home.drain()),
+            #[cfg(feature = "python")]
+            Source::Lent => {}
+        }
     }
 }
 

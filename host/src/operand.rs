@@ -174,6 +174,15 @@ arrays! {
         |view| host(view.as_mut_ptr(), view.shape(), view.strides());
 }
 
+/// Another language's array, whose element type and access have been checked.
+#[cfg(feature = "python")]
+pub struct Checked<T>(pub(crate) RawArray, pub(crate) std::marker::PhantomData<T>);
+
+#[cfg(feature = "python")]
+arrays! {
+    write Resident [T: Element] Checked<T> = |array| Ok(array.0);
+}
+
 impl<T: Element> sealed::Writable<T> for crate::DeviceViewMut<'_, T> {}
 impl<T: Element> ArrayLikeMut<T> for crate::DeviceViewMut<'_, T> {}
 

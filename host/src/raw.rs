@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ndcuda_device::dtype::DType;
 use ndcuda_device::kernel::Element;
 use ndcuda_device::vector::Vector;
 
@@ -11,7 +12,7 @@ use crate::layout::{Layout, Order};
 use crate::memory::{ALIGNMENT, Buffer, PinnedBuffer};
 
 /// The largest element, in bytes. One must fit a transfer's chunk.
-const MAX_ITEM_SIZE: usize = 1 << 20;
+pub(crate) const MAX_ITEM_SIZE: usize = 1 << 20;
 
 /// Invariant: every element of `layout` lies inside the memory. Host memory is only borrowed, so a
 /// `RawArray` of it must not outlive the call that it was made for.
@@ -43,6 +44,11 @@ pub(crate) struct Item {
 }
 
 impl Item {
+    /// A run-time type's padding travels as it is.
+    pub fn of_dtype(dtype: &DType) -> Self {
+        Self { align: dtype.align(), zero_padding: None }
+    }
+
     pub fn of<T: Element>() -> Self {
         const {
             assert!(

@@ -43,14 +43,17 @@ mod copies;
 mod engine;
 mod errors;
 mod failures;
+mod files;
 mod graphs;
 mod gufuncs;
+mod interop;
 mod kernels;
 mod launches;
 mod library;
 mod memory;
 mod model;
 mod operations;
+mod printing;
 mod records;
 mod signatures;
 mod simulator;
@@ -67,12 +70,15 @@ modules!(
     engine,
     errors,
     failures,
+    files,
     graphs,
     gufuncs,
+    interop,
     launches,
     library,
     memory,
     operations,
+    printing,
     records,
     signatures,
     simulator,

@@ -97,12 +97,12 @@ unsafe impl GlobalAlloc for Counting {
 fn launches_do_not_allocate(device: &Device) -> Outcome {
     let (input, mut output) = (device.zeros::<f32>(32)?, device.zeros::<f32>(32)?);
     let mut launch = || nothing.launch(device, [1, 32], (&input, input.view().slice(s![..;2])?, &mut output));
-    let at_start = ALLOCATIONS.get();
     launch()?;
     device.synchronize()?;
-    let after_loading = ALLOCATIONS.get();
+    let before = ALLOCATIONS.get();
     launch()?;
-    assert!(after_loading > at_start);
-    assert_eq!(ALLOCATIONS.get(), after_loading);
+    // One of our own, to show that they are counted.
+    drop(std::hint::black_box(Box::new(0)));
+    assert_eq!(ALLOCATIONS.get(), before + 1);
     Ok(())
 }

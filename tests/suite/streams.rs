@@ -24,7 +24,7 @@ const _: () = {
 };
 
 /// `to = from + 1`, which takes a GPU some tens of milliseconds.
-fn slowly(stream: &Stream, from: &DeviceArray<u32>, to: &mut DeviceArray<u32>) -> ndcuda::Result<()> {
+pub fn slowly(stream: &Stream, from: &DeviceArray<u32>, to: &mut DeviceArray<u32>) -> ndcuda::Result<()> {
     let device = stream.device();
     stream.run(|| add_one_slowly.launch(device, [1, 32], (from, to, sized(device, 100, 5_000_000) as u32)))
 }

@@ -28,7 +28,8 @@ pub fn run(sh: &Shell) -> Result<(Toolchain, Vec<PathBuf>)> {
             continue;
         };
         let package = sh.create_dir(folder.join(workspace[&script.package_id].name.as_str()))?;
-        for module in sh.read_dir(built)? {
+        for module in sh.read_dir(built)?.into_iter().filter(|file| file.extension() == Some("ptx".as_ref()))
+        {
             sh.copy_file(&module, &package)?;
             modules.extend(module.file_name().map(|name| package.join(name)));
         }

@@ -3,6 +3,8 @@
 mod build;
 mod bundle;
 mod doctor;
+mod new;
+mod python;
 mod setup;
 mod test;
 
@@ -24,6 +26,13 @@ enum Command {
         /// A two-dimensional array saved by NumPy.
         file: Option<PathBuf>,
     },
+    /// Starts an application: the README's.
+    New {
+        /// A new or empty folder, which names the package.
+        folder: PathBuf,
+    },
+    /// Builds examples/python into target/python.
+    Python,
     /// Builds the PTX into target/ptx, and makes a plain `cargo test` include the GPU.
     Build,
     /// Runs everything that CI runs.
@@ -55,6 +64,8 @@ fn main() -> Result<()> {
             .status()?;
             std::process::exit(status.code().unwrap_or(1))
         }
+        Command::New { folder } => new::run(sh, &absolute(folder)?),
+        Command::Python => python::build(sh, "release").map(drop),
         Command::Build => build::run(sh).map(drop),
         Command::Test => test::run(sh),
         Command::Bundle => bundle::run(sh).map(drop),
@@ -84,4 +95,19 @@ fn messages(cargo: xshell::Cmd) -> Result<Vec<cargo_metadata::Message>> {
     let output = std::process::Command::from(cargo).stderr(std::process::Stdio::inherit()).output()?;
     anyhow::ensure!(output.status.success(), "the build failed");
     Ok(cargo_metadata::Message::parse_stream(&output.stdout[..]).collect::<Result<_, _>>()?)
+}
+
+/// Copies the programs and Python modules that Cargo has built into `folder`.
+fn collect(sh: &Shell, messages: Vec<cargo_metadata::Message>, folder: &Path) -> Result<()> {
+    sh.remove_path(folder)?;
+    sh.create_dir(folder)?;
+    for message in messages {
+        let cargo_metadata::Message::CompilerArtifact(built) = message else { continue };
+        if let Some(executable) = built.executable {
+            sh.copy_file(executable, folder.join(built.target.name))?;
+        } else if built.target.is_cdylib() {
+            sh.copy_file(&built.filenames[0], folder.join(built.target.name + ".so"))?;
+        }
+    }
+    Ok(())
 }

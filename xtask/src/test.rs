@@ -8,42 +8,19 @@ use ndcuda_builder::toolchain::Toolchain;
 use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
-use crate::{CUDA, build};
-
-const PYTHON_TOOLS: [&str; 3] = ["mypy==2.5.0", "numpy==2.4.6", "ruff==0.17.8"];
-
-/// The scripts in `tests/numpy`, each of which prints the `.jsonl` file beside it.
-const CORPORA: [&str; 2] = ["signatures", "views"];
+use crate::{CUDA, build, python};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
-    python(sh)?;
+    python::check(sh)?;
     let (toolchain, modules) = build::run(sh)?;
 
     cmd!(sh, "cargo clippy --workspace --all-targets {CUDA} -- -D warnings").run()?;
-    cmd!(sh, "cargo clippy --package ndcuda -- -D warnings").run()?;
+    cmd!(sh, "cargo clippy --package ndcuda --no-default-features -- -D warnings").run()?;
     clippy_for_the_gpu(sh, &toolchain)?;
     cmd!(sh, "cargo doc --workspace --no-deps {CUDA}").env("RUSTDOCFLAGS", "-D warnings").run()?;
     assemble(&toolchain, &modules)?;
     Ok(cmd!(sh, "cargo test --workspace {CUDA}").run()?)
-}
-
-fn python(sh: &Shell) -> Result<()> {
-    let venv = crate::target(sh)?.join("venv");
-    let python = venv.join("bin/python");
-    cmd!(sh, "python3 -m venv {venv}").run()?;
-    cmd!(sh, "{python} -m pip install --quiet {PYTHON_TOOLS...}").run()?;
-    cmd!(sh, "{python} -m ruff check --no-cache").run()?;
-    cmd!(sh, "{python} -m ruff format --no-cache --check").run()?;
-    cmd!(sh, "{python} -m mypy --cache-dir {venv}/mypy").run()?;
-    for name in CORPORA {
-        let (made, kept) = (
-            cmd!(sh, "{python} tests/numpy/{name}.py").read()?,
-            sh.read_file(format!("tests/numpy/{name}.jsonl"))?,
-        );
-        ensure!(made == kept.trim_end(), "tests/numpy/{name}.jsonl is not what {name}.py prints");
-    }
-    Ok(())
 }
 
 fn clippy_for_the_gpu(sh: &Shell, toolchain: &Toolchain) -> Result<()> {

@@ -125,11 +125,12 @@ impl CudaBuilder {
             println!("cargo::rerun-if-changed={}", file.display());
         }
         let modules = link::run(&toolchain, &compiled.libraries, &shim, &work, self.arch)?;
-        for folder in
-            [Some(ptx), self.copy_to.as_ref().map(|folder| package.join(folder))].into_iter().flatten()
+        let copies = [(ptx.clone(), "deflate"), (ptx, "ptx")].into_iter();
+        for (folder, ending) in
+            copies.chain(self.copy_to.as_ref().map(|folder| (package.join(folder), "ptx")))
         {
             create_folder(&folder)?;
-            for module in &modules {
+            for module in modules.iter().map(|module| module.with_extension(ending)) {
                 let copy = folder.join(module.file_name().unwrap_or_default());
                 fs::copy(module, &copy).context(|| format!("cannot write {}", copy.display()))?;
             }

@@ -10,10 +10,14 @@ use crate::error::{Context, Error, Result};
 use crate::toolchain::{Toolchain, output};
 use crate::{create_folder, hash, ir, markers, ptx, write_file};
 
-const TUNING: [&str; 9] = [
-    // Without these, libdevice approximates square roots and quotients.
-    "-nvvm-reflect-add=__CUDA_PREC_SQRT=1",
-    "-nvvm-reflect-add=__CUDA_PREC_DIV=1",
+/// Without these, libdevice approximates square roots and quotients.
+const EXACT: [&str; 2] = ["-nvvm-reflect-add=__CUDA_PREC_SQRT=1", "-nvvm-reflect-add=__CUDA_PREC_DIV=1"];
+
+/// In place of `TUNING`, for a kernel that prints: inlined, `core::fmt` takes the driver many seconds.
+const PRINTING: [&str; 4] =
+    ["-inline-threshold=50", "-unroll-threshold=0", "-vectorize-loops=false", "-vectorize-slp=false"];
+
+const TUNING: [&str; 7] = [
     // A call passes views through local memory and hides their address space, so inline nearly all.
     "-inline-threshold=10000",
     "-locally-hot-callsite-threshold=10000",
@@ -103,13 +107,15 @@ pub fn run(
         if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
             return Ok(file("ptx"));
         }
+        let tuning = if alone.windows(7).any(|name| name == b"vprintf") { &PRINTING[..] } else { &TUNING };
         write_file(&file("bc"), alone)?;
         let target =
             [format!("-mtriple={TARGET}"), format!("-mcpu=sm_{arch}"), format!("-mattr={PTX_VERSION}")];
         let generic = output(
             toolchain
                 .llvm("opt")
-                .args(TUNING)
+                .args(EXACT)
+                .args(tuning)
                 .args(GENERIC_PASS)
                 .arg(format!("-internalize-public-api-list={kernel}"))
                 .arg("-S")
@@ -122,7 +128,8 @@ pub fn run(
         output(
             toolchain
                 .llvm("opt")
-                .args(TUNING)
+                .args(EXACT)
+                .args(tuning)
                 .args(gpu_pass(name))
                 .args(&target)
                 .arg(file("bc"))
@@ -139,7 +146,10 @@ pub fn run(
             )));
         }
         // The host reads this line.
-        write_file(&file("ptx"), format!("// spilled shared bytes: {spilled}\n{text}"))?;
+        let text = format!("// spilled shared bytes: {spilled}\n{text}");
+        // Programs embed this form, which is a seventh of the size.
+        write_file(&file("deflate"), miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))?;
+        write_file(&file("ptx"), text)?;
         write_file(&file("stamp"), stamp)?;
         Ok(file("ptx"))
     };

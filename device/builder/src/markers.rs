@@ -22,10 +22,11 @@ pub fn resolve(module: &str) -> String {
         if line.starts_with("define ") {
             in_kernel = line.contains(" ptx_kernel ");
         }
+        // Only a kernel can name its parameters.
         let replacement = if call("@ndcuda_origin(").is_some() {
-            "addrspacecast ptr addrspace(1) %origin to ptr".to_owned()
+            let zero = r#"call ptr asm "mov.u64 $0, 0;", "=l"()"#;
+            (if in_kernel { "addrspacecast ptr addrspace(1) %origin to ptr" } else { zero }).to_owned()
         } else if call("@ndcuda_tag(").is_some() {
-            // Only a kernel can name its parameters.
             tag_is_copied |= !in_kernel;
             if in_kernel { alias("%tag") } else { format!("load ptr, {TAG_COPY}") }
         } else if let Some([lasting, second]) = call("@ndcuda_either(").and_then(two_pointers) {
@@ -62,7 +63,8 @@ fn copy_tag(module: &str) -> String {
         if due && line.starts_with(' ') {
             _ = writeln!(edited, "  store ptr %tag, {TAG_COPY}");
         }
-        due = (due && !line.starts_with(' ')) || (line.starts_with("define ") && line.contains(" ptx_kernel "));
+        due =
+            (due && !line.starts_with(' ')) || (line.starts_with("define ") && line.contains(" ptx_kernel "));
         _ = writeln!(edited, "{line}");
     }
     edited + "@ndcuda_tag_copy = internal addrspace(3) global ptr undef\n"

@@ -41,6 +41,7 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
     }
     manifest
         .insert("dependencies".to_owned(), dependencies(builder, package, source.is_dir(), device)?.into());
+    manifest.insert("patch".to_owned(), patches(package, device)?.into());
     manifest.insert("features".to_owned(), features().into());
     write_file(&work.join("Cargo.toml"), manifest.to_string())?;
 
@@ -98,11 +99,27 @@ fn dependencies(builder: &CudaBuilder, package: &Package, all: bool, device: &Pa
     };
     let wanted = normal()
         .filter(|dependency| (all && active(dependency)) || builder.dependencies.contains(&key(dependency)));
-    let mut table: Table =
-        wanted.map(|dependency| (key(dependency), declaration(dependency).into())).collect();
     let device = device.to_string_lossy().into_owned();
-    table.entry("ndcuda").or_insert(toml!(package = "ndcuda-device" path = device).into());
+    let device = toml!(package = "ndcuda-device" path = device);
+    let declare = |dependency: &Dependency| {
+        if dependency.name == "ndcuda-device" { device.clone() } else { declaration(dependency) }
+    };
+    let mut table: Table = wanted.map(|dependency| (key(dependency), declare(dependency).into())).collect();
+    table.entry("ndcuda").or_insert(device.into());
     Ok(table)
+}
+
+/// Points every source of ndcuda's crates at the copies that the host uses, so that there is one of each.
+fn patches(package: &Package, device: &Path) -> Result<Table> {
+    let folders = [
+        ("ndcuda-builder", env!("CARGO_MANIFEST_DIR").to_owned()),
+        ("ndcuda-device", device.to_string_lossy().into_owned()),
+        ("ndcuda-macros", build_variable(&["DEP_NDCUDA_MACROS", "DEP_NDCUDA_DEVICE_MACROS"])?),
+    ];
+    let crates = Table::from_iter(folders.map(|(name, path)| (name.to_owned(), toml!(path = path).into())));
+    let ours = package.dependencies.iter().filter(|dependency| dependency.name == "ndcuda-builder");
+    let urls = ours.filter_map(|dependency| Some(declaration(dependency).get("git")?.as_str()?.to_owned()));
+    Ok(urls.chain(["crates-io".to_owned()]).map(|source| (source, crates.clone().into())).collect())
 }
 
 fn declaration(dependency: &Dependency) -> Table {

@@ -208,7 +208,7 @@ impl Function {
                 quote!(#[cfg_attr(target_arch = "nvptx64", unsafe(export_name = #export))])
             });
             let ptx = match ptx_file(&symbol) {
-                Some(path) => quote!(::core::option::Option::Some(::core::include_str!(#path))),
+                Some(path) => quote!(::core::option::Option::Some(::core::include_bytes!(#path))),
                 None => quote!(::core::option::Option::None),
             };
             quote!({
@@ -263,6 +263,6 @@ fn name_of(parameter: &GenericParam) -> Ident {
 
 /// The module that the builder made for `symbol`, if it ran for this crate.
 fn ptx_file(symbol: &str) -> Option<String> {
-    let path = PathBuf::from(std::env::var_os("NDCUDA_PTX_DIR")?).join(format!("{symbol}.ptx"));
+    let path = PathBuf::from(std::env::var_os("NDCUDA_PTX_DIR")?).join(format!("{symbol}.deflate"));
     path.is_file().then(|| path.to_string_lossy().into_owned())
 }

@@ -49,7 +49,7 @@ impl<S: Storage> ArrayBase<Dyn, S> {
     pub fn typed<T: Element>(self) -> Result<ArrayBase<T, S>> {
         let (held, wanted) = (self.dtype(), T::dtype());
         ensure!(
-            held == wanted,
+            held.has_layout_of(&wanted),
             Type,
             "an array of {held} is not an array of {wanted}, and arrays are never cast silently"
         );

@@ -1,12 +1,16 @@
 //! Device arrays. A device record is an array with no axes.
 
+#[cfg(feature = "approx")]
+mod compare;
 mod copies;
 mod create;
+mod display;
 mod dynamic;
 mod fields;
 mod host;
 mod join;
 mod views;
+mod words;
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -187,7 +191,7 @@ impl<T: ElementType, S: Storage> fmt::Debug for ArrayBase<T, S> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(
             f,
-            "array of {}, shape {}, strides {}, on {}",
+            "array of {}, shape {}, strides {}, on {}:\n{self}",
             self.dtype(),
             Tuple(self.shape()),
             Tuple(self.byte_strides()),

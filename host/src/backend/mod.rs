@@ -12,6 +12,7 @@ use ndcuda_device::entry::Entry;
 
 use crate::device::Properties;
 use crate::error::{KernelFault, Result};
+use crate::interop::RawStream;
 use crate::launch::Resources;
 
 /// One launch, already checked against the limits that all devices share.
@@ -101,6 +102,16 @@ pub trait Backend: Send + Sync {
 
     fn resources(&self, entry: &'static Entry) -> Result<Resources>;
 
+    /// Waits for all the device's work, other libraries' too.
+    fn drain_everything(&self) -> Result<()> {
+        Ok(())
+    }
+
+    /// Compiles PTX that something else built, and finds a kernel in it.
+    fn load_foreign(&'static self, _ptx: &str, name: &str) -> Result<Box<dyn ForeignFunction>> {
+        Err(crate::error::error!(NoGpu, "only a GPU can run the PTX of `{name}`"))
+    }
+
     fn queue(&'static self) -> Result<Box<dyn Queue>>;
 
     fn fence(&'static self, timed: bool) -> Result<Box<dyn Fence>>;
@@ -109,8 +120,8 @@ pub trait Backend: Send + Sync {
 /// Runs work in order. The defaults are for a queue that does its work at once.
 pub trait Queue: Send + Sync {
     /// The driver's handle.
-    fn as_raw(&self) -> usize {
-        0
+    fn as_raw(&self) -> RawStream {
+        RawStream::LEGACY
     }
 
     /// `size` is a non-zero multiple of the alignment, 256.
@@ -148,18 +159,35 @@ pub trait Executable: Send + Sync {
     unsafe fn launch(&self, ticket: u64) -> Result<()>;
 }
 
+/// The result of [`Backend::load_foreign`].
+pub trait ForeignFunction: Send + Sync {
+    /// `sizes` are the grid and the block, and `parameters` the address of each one's value.
+    unsafe fn launch(
+        &self,
+        stream: RawStream,
+        sizes: [[u32; 3]; 2],
+        shared: usize,
+        parameters: &[*const u8],
+    ) -> Result<()>;
+}
+
 /// A movable mark in the work of a device's queues.
 pub trait Fence: Send + Sync + std::any::Any {
-    /// Moves the mark to the end of `queue`.
-    fn record(&mut self, queue: &dyn Queue) -> Result<()>;
+    /// Moves the mark to the end of `stream`, which must live.
+    fn record(&mut self, stream: RawStream) -> Result<()>;
     /// Whether the work before the mark has finished.
     fn is_passed(&self) -> Result<bool>;
     /// Waits until it has.
     fn wait(&self) -> Result<()>;
-    /// Has `queue` wait until it has.
-    fn hold_up(&self, queue: &dyn Queue) -> Result<()>;
+    /// Has `stream` wait until it has.
+    fn hold_up(&self, stream: RawStream) -> Result<()>;
     /// The time since `start`, or zero if that came later. Both are timed and passed, and of one device.
     fn since(&self, start: &dyn Fence) -> Result<Duration>;
+}
+
+/// An entry's PTX, if the builder made any.
+pub fn ptx(entry: &Entry) -> Option<String> {
+    String::from_utf8(miniz_oxide::inflate::decompress_to_vec(entry.ptx?).ok()?).ok()
 }
 
 /// The same device's fence, as what it is.
@@ -175,4 +203,13 @@ pub fn cuda(ordinal: usize) -> Result<Box<dyn Backend>> {
 #[cfg(not(feature = "cuda"))]
 pub fn cuda(ordinal: usize) -> Result<Box<dyn Backend>> {
     Err(crate::error::error!(NoGpu, "cannot use GPU {ordinal}: ndcuda was built without its `cuda` feature"))
+}
+
+/// The number of the GPU whose memory holds `address`.
+#[cfg(all(feature = "python", feature = "cuda"))]
+pub use cuda::ordinal_of;
+
+#[cfg(all(feature = "python", not(feature = "cuda")))]
+pub fn ordinal_of(_: u64) -> Result<usize> {
+    cuda(0).map(|_| 0)
 }

@@ -51,7 +51,7 @@ pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<
                         host::copy(&piece.with_dense(DEVICE, chunk.address, size).swapped(), size, padding);
                     }
                     queue_copy(timeline, &piece.with_dense(HOST, chunk.address, size).swapped(), size)?;
-                    chunk.fence.record(&*timeline.queue)
+                    chunk.fence.record(timeline.queue.as_raw())
                 })
             })
         }
@@ -111,7 +111,7 @@ pub unsafe fn download(timeline: &'static Timeline, to: &RawArray, from: &RawArr
                 if single {
                     timeline.await_values(from.buffer())
                 } else {
-                    chunk.fence.record(&*timeline.queue).and_then(|()| chunk.fence.wait())
+                    chunk.fence.record(timeline.queue.as_raw()).and_then(|()| chunk.fence.wait())
                 }?;
                 host::copy(&piece.with_dense(DEVICE, chunk.address, size), size, None);
                 Ok(())

@@ -2,6 +2,7 @@
 
 use std::marker::PhantomData;
 
+use ndcuda_device::dtype::DType;
 use ndcuda_device::gufunc::{Overload, Overloads, Role};
 
 use super::axes::CoreAxes;
@@ -11,7 +12,7 @@ use super::tuples::{Inputs, Outputs, RawArrays, Results, Split};
 use crate::array::{DynArray, DynView};
 use crate::copy;
 use crate::device::Device;
-use crate::error::{Error, Result, error};
+use crate::error::{Error, Result, Tuple, error};
 use crate::layout::{Integers, Layout, Order};
 use crate::operand::ArrayLikeMut;
 use crate::raw::{Item, RawArray};
@@ -115,24 +116,19 @@ impl<I, O, B> Caller<I, O, B> {
         B: Overloads,
     {
         let given: Vec<_> = inputs.iter().map(DynView::dtype).collect();
-        let count = self.overload.signature.operands.iter().filter(|core| !core.role.is_output()).count();
-        let candidates = || B::ALL.iter().map(|overload| (overload(), (overload().dtypes)()));
-        let Some((overload, dtypes)) = candidates().find(|(_, dtypes)| dtypes[..count] == given) else {
-            let list = |dtypes| crate::error::Tuple(dtypes).to_string();
-            let known: Vec<_> =
-                candidates().map(|(_, dtypes)| crate::error::Tuple(&dtypes[..count]).to_string()).collect();
-            let name = self.overload.entries[0].name.split('<').next().unwrap_or_default();
-            return Err(error!(
-                Type,
-                "`{name}` takes {}, but not {}, and arrays are never cast silently",
-                known.join(" or "),
-                list(&given)
-            ));
-        };
-        let results = self.options.apply(overload, inputs.iter().map(|input| input.raw.clone()))?;
+        let overloads: Vec<_> = B::ALL.iter().map(|overload| Typed::new(overload())).collect();
+        let Typed { overload, dtypes } = choose(&overloads, &given.iter().map(Some).collect::<Vec<_>>())?;
+        let (overload, count) = (*overload, given.len());
+        let results = self.options.apply(
+            overload,
+            inputs
+                .iter()
+                .zip(dtypes)
+                .map(|(input, dtype)| RawArray { item: Item::of_dtype(dtype), ..input.raw.clone() }),
+        )?;
         Ok(results
             .into_iter()
-            .zip(dtypes.into_iter().skip(count))
+            .zip(dtypes.iter().skip(count).cloned())
             .map(|(raw, dtype)| DynArray::with_dtype(raw, dtype))
             .collect())
     }
@@ -141,10 +137,7 @@ impl<I, O, B> Caller<I, O, B> {
 impl Options {
     /// Runs an overload on inputs of its element types, and returns new arrays on the device.
     pub fn apply(&self, overload: Overload, inputs: impl IntoIterator<Item = RawArray>) -> Result<RawArrays> {
-        let mut call = self.check(overload, |operands| {
-            operands.extend(inputs);
-            Ok(())
-        })?;
+        let mut call = self.check_all(overload, inputs)?;
         let outputs = overload.signature.operands[call.operands.len()..].iter().map(|core| {
             call.add_result(|device, shape| {
                 let item = Item { align: core.item_align, zero_padding: None };
@@ -154,6 +147,18 @@ impl Options {
         });
         let outputs = outputs.collect::<Result<_>>()?;
         call.run(false).map(|()| outputs)
+    }
+
+    /// Checks the inputs, and the outputs if they follow.
+    pub fn check_all(
+        &self,
+        overload: Overload,
+        given: impl IntoIterator<Item = RawArray>,
+    ) -> Result<Checked<'_>> {
+        self.check(overload, |operands| {
+            operands.extend(given);
+            Ok(())
+        })
     }
 
     fn check(
@@ -174,6 +179,43 @@ impl Options {
     }
 }
 
+/// An overload, and its operands' element types.
+pub struct Typed {
+    pub overload: Overload,
+    pub dtypes: Vec<DType>,
+}
+
+impl Typed {
+    pub fn new(overload: Overload) -> Self {
+        Self { overload, dtypes: (overload.dtypes)() }
+    }
+
+    pub fn inputs(&self) -> &[DType] {
+        &self.dtypes[..self.overload.signature.operands.iter().filter(|core| !core.role.is_output()).count()]
+    }
+}
+
+/// The first overload whose inputs have the given types. `None` is a host number, which suits any number type.
+pub fn choose<'a>(overloads: &'a [Typed], given: &[Option<&DType>]) -> Result<&'a Typed> {
+    let suits = |(wanted, given): (&DType, &Option<&DType>)| {
+        given.map_or(matches!(wanted, DType::Number(_)), |given| given.has_layout_of(wanted))
+    };
+    let fits =
+        |typed: &&Typed| typed.inputs().len() == given.len() && typed.inputs().iter().zip(given).all(suits);
+    overloads.iter().find(fits).ok_or_else(|| {
+        let known: Vec<_> = overloads.iter().map(|typed| Tuple(typed.inputs()).to_string()).collect();
+        let given: Vec<_> =
+            given.iter().map(|given| given.map_or("a number".to_owned(), DType::to_string)).collect();
+        let name = overloads[0].overload.entries[0].name.split('<').next().unwrap_or_default();
+        error!(
+            Type,
+            "`{name}` takes {}, but not {}, and arrays are never cast silently",
+            known.join(" or "),
+            Tuple(&given)
+        )
+    })
+}
+
 fn refusal(overload: &Overload, error: Error) -> Error {
     error.within(format!("cannot call `{}` {}", overload.entries[0].name, overload.signature.text))
 }
@@ -189,7 +231,7 @@ pub struct Checked<'a> {
 
 impl Checked<'_> {
     /// Has `allocate` make the next output, given its shape.
-    pub(super) fn add_result<R>(
+    pub fn add_result<R>(
         &mut self,
         allocate: impl FnOnce(&Device, &[usize]) -> Result<(R, RawArray)>,
     ) -> Result<R> {
@@ -201,7 +243,7 @@ impl Checked<'_> {
         Ok(result)
     }
 
-    fn run(&mut self, supplied: bool) -> Result<()> {
+    pub fn run(&mut self, supplied: bool) -> Result<()> {
         let job = Job { device: &self.device, overload: self.overload, shapes: &self.shapes, supplied };
         job.run(&mut self.operands, self.options.budget)
     }

@@ -10,6 +10,8 @@ mod tuples;
 pub(crate) use axes::CoreAxes;
 pub use caller::Caller;
 pub(crate) use caller::Options;
+#[cfg(feature = "python")]
+pub(crate) use caller::{Typed, choose};
 use ndcuda_device::entry::Describe;
 use ndcuda_device::gufunc::{Gufunc, Overloads};
 pub use tuples::{Inputs, Outputs};

@@ -62,6 +62,9 @@ impl<'a> Pipeline<'a> {
         let (device, nest) = (self.job.device, self.job.nest(operands));
         device.check_can_wait()?;
         let lanes = (0..LANES).map(|_| device.stream()).collect::<Result<Vec<_>>>()?;
+        // Only the current stream knows to wait for another library's work on an operand.
+        let current = device.timeline();
+        lanes.iter().try_for_each(|lane| current.cross(current.queue.as_raw(), lane.as_raw()))?;
         let (pieces, next) = (nest.pieces(self.rows_per_piece, usize::MAX), AtomicUsize::new(0));
         let work = |lane: &Stream| {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));

@@ -16,7 +16,7 @@ pub struct LaunchConfig {
     grid: PerAxis<isize>,
     /// `None` if `grid` counts threads, and the block is ours to choose.
     block: Option<PerAxis<isize>>,
-    pub(super) shared: usize,
+    pub(crate) shared: usize,
 }
 
 impl LaunchConfig {
@@ -57,7 +57,7 @@ impl LaunchConfig {
 
     /// The grid and the block, or `None` if there is nothing to launch.
     #[inline]
-    pub(super) fn resolve(&self) -> Result<Option<[[u32; 3]; 2]>> {
+    pub(crate) fn resolve(&self) -> Result<Option<[[u32; 3]; 2]>> {
         let Some(block) = &self.block else {
             let threads = extents(&self.grid, "launch", 0, [isize::MAX as usize; 3])?;
             let block = block_for(threads);

@@ -3,7 +3,7 @@
 mod bind;
 mod config;
 
-use bind::Binder;
+pub(crate) use bind::Binder;
 pub use bind::Cooperative;
 pub use config::LaunchConfig;
 use ndcuda_device::arg::{KernelArg, Pack};
@@ -98,8 +98,8 @@ pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, S
     }
 
     /// The kernel's PTX, if it was compiled for the GPU.
-    fn ptx(self) -> Option<&'static str> {
-        self(Describe::default()).entry().ptx
+    fn ptx(self) -> Option<String> {
+        crate::backend::ptx(self(Describe::default()).entry())
     }
 
     /// What the kernel uses on a GPU.

@@ -122,6 +122,43 @@ impl Layout {
         resolve_axis(axis, self.ndim())
     }
 
+    /// Another library's layout, with its first element at offset 0. Without `strides` it is in C order.
+    pub fn foreign(shape: &[usize], strides: Option<&[isize]>, item_size: usize) -> Result<Self> {
+        let mut layout = Self::dense(shape, item_size, Order::C)?;
+        if let Some(strides) = strides.filter(|_| layout.len() > 0) {
+            let reach =
+                |(&extent, &stride): (&usize, &isize)| (extent as u128 - 1) * stride.unsigned_abs() as u128;
+            let span = shape.iter().zip(strides).map(reach).fold(item_size as u128, u128::saturating_add);
+            let valid = strides.len() == shape.len() && span <= isize::MAX as u128;
+            ensure!(valid, Shape, "strides {} do not suit shape {}", Tuple(strides), Tuple(shape));
+            layout.strides = PerAxis::from_slice(strides);
+        }
+        Ok(layout)
+    }
+
+    /// The offsets of the bytes from the lowest element's first to the highest's last.
+    pub fn span(&self) -> std::ops::Range<isize> {
+        let reach = |sign: isize| {
+            let steps = self.axes().filter(|&(_, stride)| stride.signum() == sign);
+            self.offset + steps.map(|(extent, stride)| (extent as isize - 1) * stride).sum::<isize>()
+        };
+        if self.len() == 0 { self.offset..self.offset } else { reach(-1)..reach(1) + self.item_size as isize }
+    }
+
+    /// Whether each axis steps clear over all the faster ones, so that no two elements can overlap.
+    pub fn has_distinct_elements(&self) -> bool {
+        let mut axes: PerAxis<_> = self
+            .axes()
+            .filter(|&(extent, _)| extent > 1)
+            .map(|(extent, stride)| (stride.unsigned_abs(), extent))
+            .collect();
+        axes.sort_unstable();
+        let clears = |span: usize, &(stride, extent): &(usize, usize)| {
+            (stride >= span).then(|| span + (extent - 1) * stride)
+        };
+        self.len() == 0 || axes.iter().try_fold(self.item_size, clears).is_some()
+    }
+
     pub fn transpose(&mut self) {
         self.shape.reverse();
         self.strides.reverse();

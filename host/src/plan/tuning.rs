@@ -55,9 +55,9 @@ pub const REREAD_PER_BLOCK: usize = 48 << 10;
 /// rows on each, and at 91% with five.
 pub const REREAD_PER_MULTIPROCESSOR: usize = 130 << 10;
 
-/// The bytes of a row that a team's thread should have: one batch of vectors. With two, softmax
-/// over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
-pub const BYTES_PER_LANE: usize = 64;
+/// The bytes of a row that a team's thread should have: about one batch of vectors. With two,
+/// softmax over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
+pub const BYTES_PER_LANE: usize = 96;
 
 /// The most blocks in a team, when there are more teams than can run at once.
 pub const MAX_BLOCKS_IN_TURNS: usize = 32;

@@ -18,6 +18,7 @@ pub(crate) use submit::{Commands, Use};
 use crate::backend::Fence;
 use crate::device::Device;
 use crate::error::{Result, ensure};
+use crate::interop::RawStream;
 
 /// A queue of a device's work, which can overlap that of its other streams.
 ///
@@ -67,6 +68,12 @@ impl Stream {
         &self.0.0.device
     }
 
+    /// The driver's handle, for another library. It stays valid for as long as the process runs. Use arrays on it
+    /// only inside their [`with_raw`](crate::ArrayBase::with_raw), which keeps their work in order.
+    pub fn as_raw(&self) -> RawStream {
+        self.0.0.queue.as_raw()
+    }
+
     /// Calls `work`, and sends here all that it asks of this stream's device on this thread.
     pub fn run<R>(&self, work: impl FnOnce() -> R) -> R {
         submit::with_current(self.0.0, work)
@@ -97,7 +104,7 @@ impl Stream {
     pub fn record(&self) -> Result<Event> {
         self.device().check_can_wait()?;
         let mut fence = self.device().backend().fence(true)?;
-        fence.record(&*self.0.0.queue)?;
+        fence.record(self.0.0.queue.as_raw())?;
         Ok(Event { device: self.device().clone(), fence })
     }
 
@@ -108,7 +115,7 @@ impl Stream {
     pub fn wait_for(&self, event: &Event) -> Result<()> {
         event.check_device(self.device())?;
         self.device().check_can_wait()?;
-        event.fence.hold_up(&*self.0.0.queue)
+        event.fence.hold_up(self.0.0.queue.as_raw())
     }
 }
 

@@ -13,6 +13,7 @@ use super::submit::{Effect, Use};
 use crate::backend::{Fence, Queue};
 use crate::device::Device;
 use crate::error::Result;
+use crate::interop::RawStream;
 use crate::memory::{Buffer, Pool};
 
 /// After so many tickets, a stream waits for the last such checkpoint. So it never has more unfinished
@@ -40,6 +41,13 @@ struct Turn {
     crossing: Box<dyn Fence>,
     checkpoint: Box<dyn Fence>,
     before_checkpoint: u64,
+}
+
+impl Turn {
+    fn cross(&mut self, earlier: RawStream, later: RawStream) -> Result<()> {
+        self.crossing.record(earlier)?;
+        self.crossing.hold_up(later)
+    }
 }
 
 /// The uses of a block of memory.
@@ -131,19 +139,23 @@ impl Timeline {
             }
             if *if writes { used } else { written } > other.finished().max(turn.awaited[other.number]) {
                 let submitted = other.submitted.load(Ordering::Acquire);
-                turn.crossing.record(&*other.queue)?;
-                turn.crossing.hold_up(&*self.queue)?;
+                turn.cross(other.queue.as_raw(), self.queue.as_raw())?;
                 turn.awaited[other.number] = submitted;
             }
         }
         Ok(())
     }
 
+    /// Has the stream `later` wait for all that is in `earlier`. Both must live.
+    pub fn cross(&self, earlier: RawStream, later: RawStream) -> Result<()> {
+        self.turn.lock().cross(earlier, later)
+    }
+
     #[cold]
     fn checkpoint(&self, turn: &mut Turn, submitted: u64) -> Result<()> {
         turn.checkpoint.wait()?;
         self.finished.fetch_max(turn.before_checkpoint, Ordering::AcqRel);
-        turn.checkpoint.record(&*self.queue)?;
+        turn.checkpoint.record(self.queue.as_raw())?;
         turn.before_checkpoint = submitted;
         // A stream that is left alone would otherwise keep the journal from ever getting shorter.
         for other in self.device.timelines() {

@@ -18,6 +18,7 @@ use rayon::prelude::*;
 use super::{Backend, Command, Fence, Queue, Task, same_kind};
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, error};
+use crate::interop::RawStream;
 use crate::launch::Resources;
 
 /// An H100's limit, so that a launch that works on one works here.
@@ -152,7 +153,7 @@ impl Queue for &Cpu {
 }
 
 impl Fence for Instant {
-    fn record(&mut self, _: &dyn Queue) -> Result<()> {
+    fn record(&mut self, _: RawStream) -> Result<()> {
         *self = Self::now();
         Ok(())
     }
@@ -165,7 +166,7 @@ impl Fence for Instant {
         Ok(())
     }
 
-    fn hold_up(&self, _: &dyn Queue) -> Result<()> {
+    fn hold_up(&self, _: RawStream) -> Result<()> {
         Ok(())
     }
 

@@ -28,7 +28,6 @@ const OUT_OF_MEMORY: c_uint = 2;
 const STUB_LIBRARY: c_uint = 34;
 const NO_DEVICE: c_uint = 100;
 const NOT_FOUND: c_uint = 500;
-const NOT_READY: c_uint = 600;
 
 type Pointer = *mut c_void;
 
@@ -64,6 +63,10 @@ forward! {
     cuDevicePrimaryCtxRelease_v2(device: c_int);
     cuCtxGetCurrent(context: Pointer);
     cuCtxSetCurrent(context: Pointer);
+    cuCtxGetLimit(value: Pointer, limit: c_uint);
+    cuCtxSetLimit(limit: c_uint, value: usize);
+    cuCtxSynchronize();
+    cuPointerGetAttribute(value: Pointer, attribute: c_uint, address: u64);
     cuStreamCreate(stream: Pointer, flags: c_uint);
     cuStreamSynchronize(stream: Pointer);
     cuStreamQuery(stream: Pointer);
@@ -113,18 +116,41 @@ forward! {
     );
 }
 
+/// The failures that `cust` is shown as they are. An application's own calls through it come here too.
+const KNOWN: [CUresult; 21] = {
+    use CUresult::*;
+    [
+        CUDA_ERROR_INVALID_VALUE,
+        CUDA_ERROR_OUT_OF_MEMORY,
+        CUDA_ERROR_NOT_INITIALIZED,
+        CUDA_ERROR_DEINITIALIZED,
+        CUDA_ERROR_NO_DEVICE,
+        CUDA_ERROR_INVALID_DEVICE,
+        CUDA_ERROR_INVALID_IMAGE,
+        CUDA_ERROR_INVALID_CONTEXT,
+        CUDA_ERROR_NO_BINARY_FOR_GPU,
+        CUDA_ERROR_INVALID_PTX,
+        CUDA_ERROR_INVALID_HANDLE,
+        CUDA_ERROR_NOT_FOUND,
+        CUDA_ERROR_NOT_READY,
+        CUDA_ERROR_ILLEGAL_ADDRESS,
+        CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES,
+        CUDA_ERROR_LAUNCH_TIMEOUT,
+        CUDA_ERROR_ASSERT,
+        CUDA_ERROR_ILLEGAL_INSTRUCTION,
+        CUDA_ERROR_MISALIGNED_ADDRESS,
+        CUDA_ERROR_LAUNCH_FAILED,
+        CUDA_ERROR_NOT_SUPPORTED,
+    ]
+};
+
 #[inline]
 fn translate(call: &'static str, status: c_uint) -> CUresult {
-    if status != 0 {
-        LAST_FAILURE.set(DriverError { call, status });
+    if status == 0 {
+        return CUresult::CUDA_SUCCESS;
     }
-    match status {
-        0 => CUresult::CUDA_SUCCESS,
-        OUT_OF_MEMORY => CUresult::CUDA_ERROR_OUT_OF_MEMORY,
-        NO_DEVICE => CUresult::CUDA_ERROR_NO_DEVICE,
-        NOT_READY => CUresult::CUDA_ERROR_NOT_READY,
-        _ => CUresult::CUDA_ERROR_UNKNOWN,
-    }
+    LAST_FAILURE.set(DriverError { call, status });
+    KNOWN.into_iter().find(|&known| known as c_uint == status).unwrap_or(CUresult::CUDA_ERROR_UNKNOWN)
 }
 
 /// # Errors

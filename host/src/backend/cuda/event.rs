@@ -6,8 +6,9 @@ use std::time::Duration;
 use cust::sys::{self, CUevent_flags as Flags};
 
 use super::Cuda;
-use crate::backend::{Fence, Queue, same_kind};
+use crate::backend::{Fence, same_kind};
 use crate::error::Result;
+use crate::interop::RawStream;
 
 pub struct Event {
     cuda: &'static Cuda,
@@ -30,14 +31,10 @@ impl Event {
     }
 }
 
-fn stream(queue: &dyn Queue) -> sys::CUstream {
-    ptr::with_exposed_provenance_mut(queue.as_raw())
-}
-
 impl Fence for Event {
-    fn record(&mut self, queue: &dyn Queue) -> Result<()> {
+    fn record(&mut self, stream: RawStream) -> Result<()> {
         // SAFETY: both handles live.
-        self.cuda.call(|| unsafe { sys::cuEventRecord(self.handle, stream(queue)) })
+        self.cuda.call(|| unsafe { sys::cuEventRecord(self.handle, stream.as_ptr().cast()) })
     }
 
     fn is_passed(&self) -> Result<bool> {
@@ -50,9 +47,9 @@ impl Fence for Event {
         self.cuda.call(|| unsafe { sys::cuEventSynchronize(self.handle) })
     }
 
-    fn hold_up(&self, queue: &dyn Queue) -> Result<()> {
+    fn hold_up(&self, stream: RawStream) -> Result<()> {
         // SAFETY: both handles live.
-        self.cuda.call(|| unsafe { sys::cuStreamWaitEvent(stream(queue), self.handle, 0) })
+        self.cuda.call(|| unsafe { sys::cuStreamWaitEvent(stream.as_ptr().cast(), self.handle, 0) })
     }
 
     fn since(&self, start: &dyn Fence) -> Result<Duration> {

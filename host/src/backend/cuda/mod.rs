@@ -4,6 +4,7 @@
 mod driver;
 mod event;
 mod fault;
+mod foreign;
 mod graph;
 mod module;
 mod specialise;
@@ -18,7 +19,7 @@ use driver::{Checked, fetch};
 use module::Modules;
 use ndcuda_device::entry::Entry;
 
-use super::{Backend, Fence, Queue, Task};
+use super::{Backend, Fence, ForeignFunction, Queue, Task};
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, ensure};
 use crate::launch::Resources;
@@ -136,6 +137,14 @@ impl Cuda {
     }
 }
 
+#[cfg(feature = "python")]
+pub fn ordinal_of(address: u64) -> Result<usize> {
+    let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
+    // SAFETY: the call writes a number, and does not follow the address.
+    unsafe { fetch::<i32>(|ordinal| sys::cuPointerGetAttribute(ordinal.cast(), attribute, address)) }
+        .map(|ordinal| ordinal as usize)
+}
+
 impl Backend for Cuda {
     fn properties(&self) -> &Properties {
         &self.properties
@@ -181,6 +190,15 @@ impl Backend for Cuda {
     fn resources(&self, entry: &'static Entry) -> Result<Resources> {
         let _context = self.enter()?;
         Ok(self.modules.function(self, &Task::linear(entry, 1, 1, &()))?.resources)
+    }
+
+    fn drain_everything(&self) -> Result<()> {
+        // SAFETY: the call takes nothing.
+        self.call(|| unsafe { sys::cuCtxSynchronize() })
+    }
+
+    fn load_foreign(&'static self, ptx: &str, name: &str) -> Result<Box<dyn ForeignFunction>> {
+        Ok(Box::new(foreign::Function::load(self, ptx, name)?))
     }
 
     fn queue(&'static self) -> Result<Box<dyn Queue>> {

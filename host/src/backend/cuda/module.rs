@@ -59,39 +59,54 @@ impl Modules {
             return self.function(cuda, &Task { constants: &[], ..task.clone() });
         }
         let name = task.entry.name;
-        let ptx = task.entry.ptx.ok_or_else(|| {
+        let ptx = crate::backend::ptx(task.entry).ok_or_else(|| {
             error!(NoPtx, "`{name}` was not compiled for the GPU: name its file in build.rs, as in `CudaBuilder::new(\"src/kernels.rs\").build()`")
         })?;
-        let function = load(cuda, name, &specialise::apply(ptx, &key.1))
+        let function = load(cuda, name, &specialise::apply(&ptx, &key.1))
             .map_err(|error| error.within(format!("cannot load `{name}`")))?;
         Ok(*self.loaded.write().entry(key).or_insert(function))
     }
 }
 
-#[cold]
-fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
-    let c_string = |text: &str| CString::new(text).map_err(|_| error!(NoPtx, "its PTX holds a zero byte"));
-    let symbol = ptx.split_once(".entry ").and_then(|(_, rest)| rest.split('(').next()).unwrap_or_default();
-    let note = ptx.lines().next().and_then(|line| line.strip_prefix("// spilled shared bytes: "));
-    let spilled = note.and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
-    let (symbol, ptx) = (c_string(symbol)?, c_string(ptx)?);
+/// The stack of a kernel that calls through pointers, as `println!` does. The driver cannot work that out,
+/// and its default of 1 KiB is too little to format a float.
+const INDIRECT_STACK: usize = 6 << 10;
 
+pub fn c_string(text: &str) -> Result<CString> {
+    CString::new(text).map_err(|_| error!(NoPtx, "the PTX, or a name in it, holds a zero byte"))
+}
+
+/// Has the driver compile PTX. The context must be current.
+pub fn compile(ptx: &str) -> Result<sys::CUmodule> {
     // `cust`'s own loader loses the compiler's log.
-    let mut log = [0u8; 4096];
+    let (ptx, mut log) = (c_string(ptx)?, [0u8; 4096]);
     let mut options =
         [CUjit_option::CU_JIT_ERROR_LOG_BUFFER, CUjit_option::CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES];
     let mut values: [*mut c_void; 2] = [log.as_mut_ptr().cast(), ptr::without_provenance_mut(log.len() - 1)];
+    // SAFETY: the call writes a module, and at most that much of the log.
+    let module = unsafe {
+        fetch(|module| {
+            sys::cuModuleLoadDataEx(module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
+        })
+    };
+    module.map_err(|error| match CStr::from_bytes_until_nul(&log) {
+        Ok(log) if !log.is_empty() => error.within(log.to_string_lossy().trim()),
+        _ => error,
+    })
+}
+
+#[cold]
+fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
+    let symbol = ptx.split_once(".entry ").and_then(|(_, rest)| rest.split('(').next()).unwrap_or_default();
+    let note = ptx.lines().next().and_then(|line| line.strip_prefix("// spilled shared bytes: "));
+    let spilled = note.and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
+    let (symbol, module, stack) = (c_string(symbol)?, compile(ptx)?, sys::CUlimit::CU_LIMIT_STACK_SIZE);
     // SAFETY: each call writes what it is asked for, from strings and handles that live.
     unsafe {
-        let module = fetch(|module| {
-            sys::cuModuleLoadDataEx(module, ptx.as_ptr().cast(), 2, options.as_mut_ptr(), values.as_mut_ptr())
-        });
-        let module = module.map_err(|error| match CStr::from_bytes_until_nul(&log) {
-            Ok(log) if !log.is_empty() => error.within(log.to_string_lossy().trim()),
-            _ => error,
-        })?;
         let handle = fetch(|function| sys::cuModuleGetFunction(function, module, symbol.as_ptr()))?;
-
+        if ptx.contains(".callprototype") && fetch(|size| sys::cuCtxGetLimit(size, stack))? < INDIRECT_STACK {
+            sys::cuCtxSetLimit(stack, INDIRECT_STACK).checked()?;
+        }
         let attribute = |attribute| {
             fetch(|value| sys::cuFuncGetAttribute(value, attribute, handle)).map(|value| value as usize)
         };

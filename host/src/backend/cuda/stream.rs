@@ -12,6 +12,7 @@ use super::fault::Faults;
 use super::graph::Graph;
 use crate::backend::{Command, Executable, Queue, Task};
 use crate::error::{KernelFault, Result, ensure};
+use crate::interop::RawStream;
 
 pub struct Stream {
     pub cuda: &'static Cuda,
@@ -102,8 +103,8 @@ impl Stream {
 }
 
 impl Queue for Stream {
-    fn as_raw(&self) -> usize {
-        self.handle.expose_provenance()
+    fn as_raw(&self) -> RawStream {
+        RawStream::new(self.handle.cast())
     }
 
     fn allocate(&self, size: usize) -> Result<u64> {

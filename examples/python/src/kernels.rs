@@ -1,0 +1,39 @@
+use ndcuda::kernel::*;
+
+#[gufunc("(n)->()", T = [f32, f64])]
+pub fn total<T: Float>(team: Team, x: View<T, 1>) -> T {
+    team.sum(x)
+}
+
+#[gufunc("(n),()->(n)", T = [f32, f64])]
+pub fn smooth<T: Float>(x: View<T, 1>, rate: T, mut out: Out<T, 1>) {
+    let mut level = x[0];
+    for i in 0..x.len() {
+        level += rate * (x[i] - level);
+        out[i] = level;
+    }
+}
+
+#[derive(Clone, Copy, Record)]
+#[repr(C)]
+pub struct Extreme {
+    pub value: f32,
+    pub at: i64,
+}
+
+#[gufunc("(n)->(),()")]
+pub fn extremes(team: Team, x: View<f32, 1>) -> (Extreme, Extreme) {
+    let extreme = |at: usize| Extreme { value: x[at], at: at as i64 };
+    (extreme(team.argmin(x)), extreme(team.argmax(x)))
+}
+
+#[ufunc(T = [bf16, f32])]
+pub fn halve<T: Float>(x: T) -> T {
+    x * T::of(0.5)
+}
+
+/// Adds `step` to one element for each thread.
+#[kernel]
+pub fn push(x: ViewMut<f32, 1>, step: f32) {
+    x.set(thread::index_1d(), x.get(thread::index_1d()) + step);
+}

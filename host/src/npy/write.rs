@@ -1,0 +1,65 @@
+//! Writes one array.
+
+use std::io::Write;
+use std::mem::MaybeUninit;
+
+use ndcuda_device::dtype::DType;
+use npyz::DType as Descr;
+
+use super::convert::Conversion;
+use super::header::Header;
+use super::{descr, failed};
+use crate::copy;
+use crate::error::Result;
+use crate::layout::{Layout, Order};
+use crate::plan::Nest;
+use crate::raw::{Memory, RawArray};
+
+/// The most that is on its way to the file at once.
+const PIECE: usize = 32 << 20;
+
+pub fn array(file: &mut impl Write, array: &RawArray, dtype: &DType) -> Result<()> {
+    let sub_shape = dtype.sub_shape();
+    let order = if sub_shape.is_empty() { array.layout.resolve(Order::A) } else { Order::C };
+    let shape = [&array.layout.shape[..], &sub_shape].concat();
+    file.write_all(&Header { descr: descr::from_dtype(dtype.item())?, order, shape }.to_bytes())
+        .map_err(failed)?;
+    if array.layout.len() == 0 {
+        return Ok(());
+    }
+
+    let (size, descr): (_, Descr) = (dtype.size(), descr::from_dtype(dtype)?);
+    let in_file = RawArray {
+        memory: Memory::Host { address: 0 },
+        layout: Layout::dense(&array.layout.shape, size, order)?,
+        item: array.item,
+    };
+    let (nest, conversion) = (Nest::pair(&in_file, array), Conversion::new(&descr, dtype)?);
+    let mut buffer = vec![MaybeUninit::new(0u8); PIECE.min(array.layout.nbytes())];
+    let mut clean = vec![0; buffer.len()];
+    for piece in nest.pieces(PIECE / size, usize::MAX).iter() {
+        let mut from = array.clone();
+        (from.layout.shape, from.layout.strides) =
+            piece.axes.iter().rev().map(|axis| (axis.extent, axis.strides[1] as isize)).unzip();
+        from.layout.offset += piece.origins[1].wrapping_sub(array.address()) as isize;
+        let (address, layout) = (
+            buffer.as_mut_ptr().expose_provenance() as u64,
+            Layout::dense(&from.layout.shape, size, Order::C)?,
+        );
+        copy::copy(&RawArray { memory: Memory::Host { address }, layout, item: array.item }, &from)?;
+
+        let len = piece.len() * size;
+        // SAFETY: only a host record's padding can be unset, and its type zeroes that.
+        let bytes = unsafe {
+            if let Some(zero_padding) = array.item.zero_padding {
+                buffer[..len]
+                    .chunks_exact_mut(size)
+                    .for_each(|element| zero_padding(element.as_mut_ptr().cast()));
+            }
+            buffer[..len].assume_init_ref()
+        };
+        conversion.apply(bytes, &mut clean[..len]);
+        file.write_all(&clean[..len]).map_err(failed)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,195 @@
+//! Python's arrays, used where they are: by the CUDA array interface, NumPy's, or DLPack.
+
+use ndcuda_device::dtype::DType;
+use npyz::{DType as Descr, TypeChar, TypeStr};
+use pyo3::exceptions::PyTypeError;
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use smallvec::SmallVec;
+
+use super::array::Array;
+use crate::backend;
+use crate::device::{Device, DeviceKind};
+use crate::error::{Result, ensure, error};
+use crate::interop::{self, Imported, RawStream};
+use crate::layout::{Layout, PerAxis};
+use crate::memory::Source;
+use crate::npy::descr;
+use crate::raw::{Item, Memory, RawArray};
+
+/// One array of a call. Its Python object must outlive the call.
+pub struct Operand {
+    pub raw: RawArray,
+    pub dtype: DType,
+    read_only: bool,
+    /// Where its owner queues work on it.
+    stream: Option<RawStream>,
+    /// Keeps the memory alive, where the object itself may not: a tensor, or the interface of one of NumPy's scalars.
+    _owner: Option<Box<dyn Send + Sync>>,
+}
+
+impl Operand {
+    pub fn new(object: &Bound<PyAny>) -> PyResult<Self> {
+        let py = object.py();
+        if let Ok(array) = object.cast::<Array>() {
+            let (raw, dtype) = (array.get().0.raw.clone(), array.get().0.dtype());
+            return Ok(Self { raw, dtype, read_only: false, stream: None, _owner: None });
+        }
+        let described =
+            if let Some(interface) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
+                Some(Self::from_interface(interface.cast()?, Some(object)))
+            } else if let Some(interface) = object.getattr_opt(intern!(py, "__array_interface__"))? {
+                Some(Self::from_interface(interface.cast()?, None))
+            } else {
+                None
+            };
+        match described {
+            Some(Ok(operand)) => Ok(operand),
+            // PyTorch can describe `bfloat16` only in the other way.
+            Some(Err(error)) => Self::from_dlpack(object).map_err(|_| error),
+            None if object.hasattr(intern!(py, "__dlpack__"))? => Self::from_dlpack(object),
+            None => {
+                Err(PyTypeError::new_err(format!("expected an array, not {}", object.get_type().name()?)))
+            }
+        }
+    }
+
+    /// `on_gpu` is the object, if this is its CUDA array interface.
+    fn from_interface(interface: &Bound<PyDict>, on_gpu: Option<&Bound<PyAny>>) -> PyResult<Self> {
+        let py = interface.py();
+        let optional = |key| Ok::<_, PyErr>(interface.get_item(key)?.filter(|value| !value.is_none()));
+        let required = |key| interface.as_any().get_item(key);
+        let masked = optional(intern!(py, "mask"))?.is_some();
+        masked.then(|| error!(Value, "an array with a mask cannot be used")).map_or(Ok(()), Err)?;
+
+        let typestr: TypeStr = required(intern!(py, "typestr"))?
+            .extract::<&str>()?
+            .parse()
+            .map_err(|cause| error!(Type, "{cause}"))?;
+        let descr = match optional(intern!(py, "descr"))?.filter(|_| typestr.type_char() == TypeChar::RawData)
+        {
+            Some(fields) => Descr::parse(fields.repr()?.to_str()?)?,
+            None => Descr::Plain(typestr),
+        };
+        let dtype = native(&descr)?;
+        let shape: PerAxis<usize> = required(intern!(py, "shape"))?
+            .try_iter()?
+            .map(|extent| extent?.extract())
+            .collect::<PyResult<_>>()?;
+        let strides: Option<Vec<isize>> =
+            optional(intern!(py, "strides"))?.map(|strides| strides.extract()).transpose()?;
+        let (address, read_only): (u64, bool) = required(intern!(py, "data"))?.extract()?;
+        let (layout, item) =
+            (Layout::foreign(&shape, strides.as_deref(), dtype.size())?, Item::of_dtype(&dtype));
+
+        let Some(object) = on_gpu else {
+            let owner = Box::new(interface.clone().unbind());
+            let raw = RawArray { memory: Memory::Host { address }, layout, item };
+            return Ok(Self { raw, dtype, read_only, stream: None, _owner: Some(owner) });
+        };
+        let first = Device::cuda(0)?;
+        let device = if layout.len() == 0 { first } else { Device::cuda(backend::ordinal_of(address)?)? };
+        let stream = match optional(intern!(py, "stream"))?.map(|stream| stream.extract()).transpose()? {
+            Some(0) => Err(error!(Value, "the CUDA array interface forbids a stream of 0"))?,
+            Some(stream) => RawStream(stream),
+            None if object.hasattr(intern!(py, "is_cuda"))? => stream_of_torch(object)?,
+            // Before version 3 nothing says when the array is ready, and JAX's may not be.
+            None if required(intern!(py, "version"))?.lt(3)?
+                && object.hasattr(intern!(py, "__dlpack__"))? =>
+            {
+                return Self::from_dlpack(object);
+            }
+            // Numba leaves its default stream unnamed.
+            None => RawStream::LEGACY,
+        };
+        let raw = interop::wrap(&device, address, layout, item, Source::Lent)?;
+        Ok(Self { raw, dtype, read_only, stream: Some(stream), _owner: None })
+    }
+
+    fn from_dlpack(object: &Bound<PyAny>) -> PyResult<Self> {
+        // SAFETY: a call checks that its operands do not overlap.
+        let tensor = unsafe { Imported::from_python(object) }?;
+        let (mut raw, dtype) = (tensor.view().raw, tensor.view().dtype());
+        if raw.device().is_some_and(|device| !device.properties().is_gpu()) {
+            raw.memory = Memory::Host { address: raw.buffer().address() };
+        }
+        let read_only = matches!(tensor, Imported::ReadOnly(_));
+        Ok(Self { raw, dtype, read_only, stream: None, _owner: Some(Box::new(tensor)) })
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        ensure!(!self.read_only, Value, "the array is read-only");
+        interop::check_writable(&self.raw.layout)
+    }
+
+    /// Whether the two arrays' ranges of memory meet.
+    pub fn may_overlap(&self, other: &Self) -> bool {
+        let range = |raw: &RawArray| {
+            let (base, span) = (raw.address() as isize - raw.layout.offset, raw.layout.span());
+            base + span.start..base + span.end
+        };
+        let (ours, theirs) = (range(&self.raw), range(&other.raw));
+        ours.start.max(theirs.start) < ours.end.min(theirs.end)
+    }
+}
+
+/// PyTorch's interface never names its stream.
+fn stream_of_torch(object: &Bound<PyAny>) -> PyResult<RawStream> {
+    let py = object.py();
+    let stream = py
+        .import(intern!(py, "torch.cuda"))?
+        .call_method1(intern!(py, "current_stream"), (object.getattr(intern!(py, "device"))?,))?;
+    Ok(RawStream(stream.getattr(intern!(py, "cuda_stream"))?.extract::<usize>()?.max(RawStream::LEGACY.0)))
+}
+
+fn native(descr: &Descr) -> Result<DType> {
+    fn is_swapped(descr: &Descr) -> bool {
+        match descr {
+            Descr::Plain(plain) => descr::is_swapped(plain),
+            Descr::Array(_, item) => is_swapped(item),
+            Descr::Record(fields) => fields.iter().any(|field| is_swapped(&field.dtype)),
+        }
+    }
+    ensure!(
+        !is_swapped(descr),
+        Type,
+        "{} is not in this machine's byte order: convert it with `astype`",
+        descr.descr()
+    );
+    descr::to_dtype(descr)
+}
+
+/// The device of a call: its arrays' or, if they are all on the host, the default.
+pub fn device_of<'a>(mut operands: impl Iterator<Item = &'a Operand>) -> Result<Device> {
+    operands.find_map(|operand| operand.raw.device().cloned()).map_or_else(Device::auto, Ok)
+}
+
+/// Runs `work` without Python's lock, in order with the streams of the operands' owners.
+pub fn run<'a, R: Send>(
+    py: Python,
+    device: &Device,
+    operands: impl Iterator<Item = &'a Operand>,
+    work: impl FnOnce() -> Result<R> + Send,
+) -> Result<R> {
+    let (mut streams, mut shared) = (SmallVec::<[RawStream; 2]>::new(), None);
+    for operand in operands {
+        operand.raw.check_device(device)?;
+        let on_gpu = matches!(device.kind(), DeviceKind::Cuda(_));
+        streams.extend(operand.stream.filter(|stream| on_gpu && !streams.contains(stream)));
+        shared = shared.or(operand.raw.device().map(|_| &operand.raw).filter(|raw| raw.is_exported()));
+    }
+    let settle = || shared.map_or(Ok(()), RawArray::await_consumers);
+    py.detach(|| {
+        settle()?;
+        // SAFETY: the interface has an array's stream live as long as the array, which is on this device.
+        let result = unsafe { device.between(&streams, work) };
+        settle().and(result)
+    })
+}
+
+/// Waits for what a call has written. Another library's array cannot carry a failure's mark, so that is raised now.
+pub fn await_writes(written: &[RawArray]) -> Result<()> {
+    let mut on_device = written.iter().filter(|array| array.device().is_some()).map(RawArray::buffer);
+    on_device.try_for_each(|buffer| buffer.device().timeline().await_values(buffer))
+}
