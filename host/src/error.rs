@@ -142,14 +142,14 @@ impl Error {
     }
 }
 
-impl From<KernelFault> for Error {
-    fn from(fault: KernelFault) -> Self {
-        let KernelFault { kernel, file, line, block, thread, message, cause } = &fault;
+impl From<Box<KernelFault>> for Error {
+    fn from(fault: Box<KernelFault>) -> Self {
+        let KernelFault { kernel, file, line, block, thread, message, cause } = &*fault;
         let failed = if *cause == Cause::Panic { "panicked" } else { "failed" };
         let (block, thread) = (Tuple(block), Tuple(thread));
         let message =
             format!("`{kernel}` {failed} at {file}:{line} in block {block}, thread {thread}: {message}");
-        Self::new(ErrorKind::Kernel(fault.into()), message)
+        Self::new(ErrorKind::Kernel(fault), message)
     }
 }
 

@@ -73,8 +73,8 @@ class Arrays(unittest.TestCase):
         x = cp.zeros(4, np.float32)
         with self.assertRaisesRegex(RuntimeError, "the len is 4 but the index is 4"):
             series.push[1, 5](x, 1)
-        with self.assertRaisesRegex(RuntimeError, "the len is 0"):
-            cp.asarray(series.smooth(x[:0], 0.5))
+        with self.assertRaisesRegex(RuntimeError, "empty"):
+            cp.asarray(series.extremes(x[:0])[0])
         self.assertEqual(cp.arange(4).sum(), 6)
 
     def test_memory_is_returned(self):

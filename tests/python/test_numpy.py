@@ -69,8 +69,8 @@ class Gufuncs(unittest.TestCase):
             (ValueError, "mask", lambda: series.total(np.ma.masked_greater(X, 3))),
             (ValueError, "read-only", lambda: series.total(X, out=frozen)),
             (ValueError, "read-only", lambda: series.total(X, out=OnlyDLPack(frozen))),
-            (ValueError, "broadcast", lambda: series.smooth(X, np.ones(7, np.float32))),
-            (RuntimeError, r"kernels\.rs:\d+.*the len is 0", lambda: series.smooth(X[:, :, :0], 0.5)),
+            (ValueError, "3 in `x`.* 7 in `rate`", lambda: series.smooth(X, np.ones(7, np.float32))),
+            (RuntimeError, r"kernels\.rs:\d+.*empty", lambda: series.extremes(X[:, :, :0])),
         ]:
             with self.subTest(cause), self.assertRaisesRegex(kind, cause):
                 call()

@@ -55,7 +55,8 @@ fn overwriting_clears_the_mark(device: &Device) -> Outcome {
     add_one.launch(device, [1, 1], (&mut x, false))?;
     assert_marked(&x);
 
-    let ways: [&dyn Fn(&mut DeviceArray<u32>) -> ndcuda::Result<()>; 4] =
+    type Overwrite<'a> = &'a dyn Fn(&mut DeviceArray<u32>) -> ndcuda::Result<()>;
+    let ways: [Overwrite; 4] =
         [&|x| x.fill(5), &|x| x.view_mut().flip(0)?.assign(&clean), &|x| x.copy_from_host(&[5; 100]), &|x| {
             x.clear_failure();
             Ok(())

@@ -326,7 +326,7 @@ fn slices_follow_numpy(device: &Device) -> Outcome {
     // With x = arange(24).reshape(2, 6, 2), the kernel slices x[-1].T[0] = [12, 14, 16, 18, 20, 22].
     let x = device.to_device(&iota(&[2, 6, 2], |k| k as i32))?;
     let cases: [(Slice, &[i32]); 8] = [
-        ((1..-1).into(), &[14, 16, 18, 20]),
+        (Slice { start: Some(1), stop: Some(-1), step: 1 }, &[14, 16, 18, 20]),
         (Slice::from(..).step_by(-1), &[22, 20, 18, 16, 14, 12]),
         (Slice { start: Some(4), stop: Some(1), step: -1 }, &[20, 18, 16]),
         (Slice::from(-100..100).step_by(4), &[12, 20]),

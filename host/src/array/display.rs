@@ -3,10 +3,10 @@
 use std::fmt::{self, Write};
 
 use super::{ArrayBase, ElementType, Storage, words};
-use crate::copy;
 use crate::error::Result;
 use crate::layout::{Layout, Order, PerAxis};
 use crate::operand;
+use crate::{DType, copy};
 
 /// An array of more elements shows only `EDGE` at each end of each axis.
 const THRESHOLD: usize = 1000;
@@ -31,6 +31,9 @@ impl<T: ElementType, S: Storage> fmt::Display for ArrayBase<T, S> {
                 let dtype = self.dtype();
                 let words =
                     words::of(&dtype, &bytes.chunks(dtype.size()).collect::<Vec<_>>(), !axes.is_empty());
+                if axes.is_empty() && matches!(dtype, DType::Text(_)) {
+                    return f.write_str(&words::text(&bytes));
+                }
                 nest(f, &words, &axes, 1)
             }
             Err(error) => write!(f, "<{error}>"),

@@ -33,17 +33,15 @@ pub fn of(dtype: &DType, elements: &[&[u8]], padded: bool) -> Vec<String> {
             };
             (0..elements.len()).map(|k| crate::error::Tuple(&row(k)).to_string()).collect()
         }
-        _ => {
-            let letter = |point: &[u8]| {
-                char::from_u32(bytemuck::pod_read_unaligned(point)).unwrap_or(char::REPLACEMENT_CHARACTER)
-            };
-            let text = |element: &&[u8]| element.chunks(4).map(letter).collect::<String>();
-            elements
-                .iter()
-                .map(|element| format!("'{}'", text(element).trim_end_matches('\0').escape_debug()))
-                .collect()
-        }
+        _ => elements.iter().map(|element| format!("'{}'", text(element).escape_debug())).collect(),
     }
+}
+
+/// What a `Text` says, given its bytes.
+pub fn text(element: &[u8]) -> String {
+    let letter =
+        |point| char::from_u32(bytemuck::pod_read_unaligned(point)).unwrap_or(char::REPLACEMENT_CHARACTER);
+    element.chunks(4).map(letter).collect::<String>().trim_end_matches('\0').to_owned()
 }
 
 fn numbers(number: NumberType, elements: &[&[u8]], padded: bool) -> Vec<String> {

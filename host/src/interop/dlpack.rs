@@ -180,8 +180,8 @@ pub(crate) unsafe fn import<M: Managed>(managed: NonNull<M>) -> Result<Imported>
         "an array cannot have {ndim} axes: the limit is {MAX_NDIM}"
     );
     ensure!(ndim == 0 || !tensor.shape.is_null(), Shape, "the tensor has {ndim} axes, but no shape");
-    // SAFETY: each list that the tensor has is that long.
     let list = |first: *mut i64| {
+        // SAFETY: each list that the tensor has is that long.
         (!first.is_null()).then(|| unsafe { std::slice::from_raw_parts(first, ndim as usize) })
     };
     let in_bytes = |stride: &i64| (*stride as isize).saturating_mul(number.size() as isize);

@@ -4,7 +4,7 @@ use ndcuda_device::dtype::{DType, FieldType, RecordType};
 use ndcuda_device::number::NumberType;
 use npyz::{DType as Descr, Endianness, Field, TypeChar, TypeStr};
 
-use crate::error::{Result, ensure, error};
+use crate::error::{Result, Tuple, ensure, error};
 use crate::raw::MAX_ITEM_SIZE;
 
 /// The number types that NumPy has, by their letters.
@@ -95,4 +95,26 @@ pub fn from_dtype(dtype: &DType) -> Result<Descr> {
 
 fn plain(order: &str, letter: TypeChar, size: usize) -> Result<Descr> {
     format!("{order}{}{size}", letter.to_str()).parse().map(Descr::Plain).map_err(super::failed)
+}
+
+/// The Python literal for a type, as NumPy spells it.
+pub fn literal(descr: &Descr) -> String {
+    let field = |Field { name, dtype }: &Field| {
+        let (mut item, mut shape) = (dtype, Vec::new());
+        while let Descr::Array(len, inner) = item {
+            shape.push(*len);
+            item = inner;
+        }
+        let letter = |letter: char| match letter {
+            '\'' | '\\' => format!("\\{letter}"),
+            _ if letter.is_control() => format!("\\x{:02x}", u32::from(letter)),
+            _ => letter.to_string(),
+        };
+        let shape = if shape.is_empty() { String::new() } else { format!(", {}", Tuple(&shape)) };
+        format!("('{}', {}{shape})", name.chars().map(letter).collect::<String>(), literal(item))
+    };
+    match descr {
+        Descr::Record(fields) => format!("[{}]", fields.iter().map(field).collect::<Vec<_>>().join(", ")),
+        _ => descr.descr(),
+    }
 }

@@ -5,7 +5,7 @@ use std::io::Read;
 use npyz::DType as Descr;
 use py_literal::Value;
 
-use super::failed;
+use super::{descr, failed};
 use crate::error::{Result, Tuple, ensure, error};
 use crate::layout::{MAX_NDIM, Order};
 
@@ -80,7 +80,8 @@ impl Header {
 
     /// In the oldest version that can hold it, and padded so that the data is aligned, as NumPy writes it.
     pub fn to_bytes(&self) -> Vec<u8> {
-        let (descr, fortran) = (self.descr.descr(), if self.order == Order::F { "True" } else { "False" });
+        let (descr, fortran) =
+            (descr::literal(&self.descr), if self.order == Order::F { "True" } else { "False" });
         let text =
             format!("{{'descr': {descr}, 'fortran_order': {fortran}, 'shape': {}, }}", Tuple(&self.shape));
         let major = if !text.is_ascii() {

@@ -78,7 +78,7 @@ impl Array {
 }
 
 fn literal<'py>(py: Python<'py>, descr: &Descr) -> PyResult<Bound<'py, PyAny>> {
-    py.import("ast")?.call_method1("literal_eval", (descr.descr(),))
+    py.import("ast")?.call_method1("literal_eval", (descr::literal(descr),))
 }
 
 #[pymethods]

@@ -40,6 +40,8 @@ impl Operand {
             if let Some(interface) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
                 Some(Self::from_interface(interface.cast()?, Some(object)))
             } else if let Some(interface) = object.getattr_opt(intern!(py, "__array_interface__"))? {
+                // NumPy's own masked arrays leave the mask out of their interface.
+                refuse_mask(object.hasattr(intern!(py, "_mask"))?)?;
                 Some(Self::from_interface(interface.cast()?, None))
             } else {
                 None
@@ -60,8 +62,7 @@ impl Operand {
         let py = interface.py();
         let optional = |key| Ok::<_, PyErr>(interface.get_item(key)?.filter(|value| !value.is_none()));
         let required = |key| interface.as_any().get_item(key);
-        let masked = optional(intern!(py, "mask"))?.is_some();
-        masked.then(|| error!(Value, "an array with a mask cannot be used")).map_or(Ok(()), Err)?;
+        refuse_mask(optional(intern!(py, "mask"))?.is_some())?;
 
         let typestr: TypeStr = required(intern!(py, "typestr"))?
             .extract::<&str>()?
@@ -141,6 +142,11 @@ fn stream_of_torch(object: &Bound<PyAny>) -> PyResult<RawStream> {
         .import(intern!(py, "torch.cuda"))?
         .call_method1(intern!(py, "current_stream"), (object.getattr(intern!(py, "device"))?,))?;
     Ok(RawStream(stream.getattr(intern!(py, "cuda_stream"))?.extract::<usize>()?.max(RawStream::LEGACY.0)))
+}
+
+fn refuse_mask(masked: bool) -> Result<()> {
+    ensure!(!masked, Value, "an array with a mask cannot be used");
+    Ok(())
 }
 
 fn native(descr: &Descr) -> Result<DType> {

@@ -103,7 +103,7 @@ impl Journal {
         let finished: SmallVec<[u64; 8]> = timelines.iter().map(|timeline| timeline.finished()).collect();
         for timeline in timelines {
             for (ticket, fault) in timeline.queue.take_faults() {
-                pages.fail(timeline.number, ticket, fault.into());
+                pages.fail(timeline.number, ticket, Box::new(fault).into());
             }
         }
         let is_over = |step: &mut Step| finished.get(step.stream).is_some_and(|&last| step.ticket <= last);

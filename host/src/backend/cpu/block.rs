@@ -57,7 +57,7 @@ struct Block<'a> {
     spins: Cell<u32>,
     watch: RefCell<Option<BlockWatch>>,
     /// The first mistake that the watch has found.
-    fault: RefCell<Option<KernelFault>>,
+    fault: RefCell<Option<Box<KernelFault>>>,
 }
 
 impl Launch {
@@ -161,7 +161,7 @@ impl Scheduler<'_> {
     }
 
     /// Resumes the threads whose wait is over. Every thread that has not ended is waiting.
-    fn wake(&mut self) -> Result<(), KernelFault> {
+    fn wake(&mut self) -> Result<(), Box<KernelFault>> {
         let block = self.block;
         if self.waits.iter().any(|wait| matches!(wait, Some(Wait::Pause))) {
             std::thread::yield_now();
@@ -219,8 +219,8 @@ impl Block<'_> {
         value
     }
 
-    fn blame(&self, thread: usize, site: Site, message: String, cause: Cause) -> KernelFault {
-        KernelFault {
+    fn blame(&self, thread: usize, site: Site, message: String, cause: Cause) -> Box<KernelFault> {
+        Box::new(KernelFault {
             kernel: self.launch.entry.name.to_owned(),
             file: site.file().to_owned(),
             line: site.line(),
@@ -228,7 +228,7 @@ impl Block<'_> {
             thread: coordinates(thread, self.launch.block),
             message,
             cause,
-        }
+        })
     }
 }
 

@@ -16,7 +16,7 @@ thread_local! {
 }
 
 /// Runs `kernel`, which must leave the current thread set if it panics.
-pub fn catch<R>(name: &str, kernel: impl FnOnce() -> R) -> Result<R, KernelFault> {
+pub fn catch<R>(name: &str, kernel: impl FnOnce() -> R) -> Result<R, Box<KernelFault>> {
     static HOOK: Once = Once::new();
     // Without unwinding, the process is about to end, and the usual message is all that it can leave.
     if cfg!(panic = "unwind") && !std::thread::panicking() {
@@ -34,5 +34,6 @@ pub fn catch<R>(name: &str, kernel: impl FnOnce() -> R) -> Result<R, KernelFault
         let (file, line) = SITE.take().unwrap_or_else(|| ("an unknown file".to_owned(), 0));
         let cpu::Position { block, thread, .. } = cpu::position().unwrap_or_default();
         KernelFault { kernel: name.to_owned(), file, line, block, thread, message, cause: Cause::Panic }
+            .into()
     })
 }
