@@ -8,7 +8,7 @@ use ndcuda::prelude::*;
 use crate::data::{self, check_rows};
 use crate::kernels::{add, plain, stencil, team, wave};
 use crate::timing::{Measurement, time};
-use crate::workload::Workload;
+use crate::workload::{Layout, Workload};
 
 pub const GUFUNCS: &[&str] =
     &["row_sum", "col_sum", "saxpy", "softmax", "cumsum", "matmul", "cross", "median", "ewma", "host_saxpy"];
@@ -22,18 +22,21 @@ struct Bench<'a, T> {
     n: usize,
     rows: usize,
     x: DeviceArray<T>,
+    layout: Layout,
     tolerance: f64,
 }
 
 impl<'a, T: Number> Bench<'a, T> {
-    fn new(device: &'a Device, shape: &'a [usize], tolerance: f64) -> Result<Self> {
+    fn new(device: &'a Device, workload: &'a Workload, tolerance: f64) -> Result<Self> {
+        let shape = &workload.shape[..];
         let (&n, leading) = shape.split_last().unwrap_or((&1, &[]));
         Ok(Self {
             device,
             shape,
             n,
             rows: leading.iter().product(),
-            x: data::on_device(device, 0, shape)?,
+            x: data::first_operand(device, workload)?,
+            layout: workload.layout,
             tolerance,
         })
     }
@@ -60,7 +63,8 @@ impl<'a, T: Number> Bench<'a, T> {
     ) -> Result<Measurement> {
         let (measurement, out) = time(self.device, elements * size_of::<T>(), call)?;
         let work = self.x.len() * row_len / out.len().max(1);
-        check_rows(&out.to_vec()?, row_len, work, self.tolerance, expected).map(|()| measurement)
+        check_rows(&out.to_vec()?, row_len, work, self.tolerance, expected)
+            .map(|()| measurement.with_gaps(self.layout, self.x.nbytes()))
     }
 
     fn matrix(&self) -> Result<[usize; 2]> {
@@ -73,7 +77,7 @@ impl<'a, T: Number> Bench<'a, T> {
 macro_rules! operations {
     ($T:ty, $device:expr, $workload:expr, $tolerance:expr, |$b:ident, $x:ident| { $($op:pat => $measure:expr,)* }) => {{
         type T = $T;
-        let $b = Bench::<T>::new($device, &$workload.shape, $tolerance)?;
+        let $b = Bench::<T>::new($device, $workload, $tolerance)?;
         let $x = &$b.x;
         match $workload.op.as_str() {
             $($op => $measure,)*

@@ -5,6 +5,8 @@ use ndcuda::kernel::Number;
 use ndcuda::prelude::*;
 use rayon::prelude::*;
 
+use crate::workload::{Layout, Workload};
+
 /// Element `index`, in C order, of the input numbered `seed`: uniform in 0..100.
 pub fn value<T: Number>(seed: u64, index: usize) -> T {
     (fastrand::Rng::with_seed(seed << 56 | index as u64).f32() * 100.0).cast()
@@ -16,6 +18,19 @@ pub fn on_host<T: Number>(seed: u64, len: usize) -> Vec<T> {
 
 pub fn on_device<T: Number>(device: &Device, seed: u64, shape: &[usize]) -> Result<DeviceArray<T>> {
     Ok(device.to_device(&on_host(seed, shape.iter().product()))?.reshape(shape)?)
+}
+
+/// Input 0, in the workload's layout.
+pub fn first_operand<T: Number>(device: &Device, workload: &Workload) -> Result<DeviceArray<T>> {
+    let values = on_device::<T>(device, 0, &workload.shape)?;
+    let mut operand = match workload.layout {
+        Layout::C => return Ok(values),
+        Layout::Fortran => device.empty_in(values.shape(), Order::F)?,
+        Layout::Reversed => device.empty(values.shape())?.flip(-1)?,
+        Layout::Stepped => device.zeros([values.len(), 2])?.slice(s![.., 0])?.reshape(values.shape())?,
+    };
+    operand.assign(&values)?;
+    Ok(operand)
 }
 
 /// All of `0..len` if it is short, and otherwise both its ends and `count` places between.

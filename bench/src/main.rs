@@ -22,7 +22,7 @@ use workload::Workload;
 /// Times ndcuda on a file of workloads.
 #[derive(Parser)]
 struct Options {
-    /// One `OP DTYPE SHAPE [AXES]` a line.
+    /// One `OP DTYPE SHAPE [AXES] [LAYOUT]` a line.
     workloads: PathBuf,
     /// Times only the gufuncs, all with sequential bodies as ported from Numba.
     #[arg(long)]

@@ -29,15 +29,17 @@ pub const OPS: &[&str] = &[
 
 pub fn measure<T: Number>(device: &Device, workload: &Workload) -> Result<Measurement> {
     let (shape, len) = (&workload.shape[..], workload.len());
-    let x = data::on_device::<T>(device, 0, shape)?;
+    let x = data::first_operand::<T>(device, workload)?;
     let size = x.nbytes();
     let (measurement, checked) = match workload.op.as_str() {
         "copy" => {
             let mut out = device.empty_like(&x)?;
             (time(device, 2 * size, || out.assign(&x))?.0, check_moved(&out.to_vec()?, len, identity))
         }
-        "transpose" => return permute(&x, &[1, 0]),
-        "permute" => return permute(&x, &workload.axes),
+        "transpose" | "permute" => {
+            let axes = if workload.op == "transpose" { &[1, 0] } else { &workload.axes[..] };
+            (permute(&x, axes)?.with_gaps(workload.layout, size), Ok(()))
+        }
         "field" => {
             let (&[records, record], 1) = (shape, size_of::<T>()) else {
                 bail!("`field` takes one axis of records")

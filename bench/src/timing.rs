@@ -6,11 +6,20 @@ use std::time::Instant;
 use anyhow::Result;
 use ndcuda::Device;
 
+use crate::workload::Layout;
+
 pub struct Measurement {
     pub name: &'static str,
     /// For one call.
     pub seconds: f64,
     pub bytes: usize,
+}
+
+impl Measurement {
+    /// Counts the gaps of a stepped operand of `size` bytes, which share their sectors with its elements.
+    pub fn with_gaps(self, layout: Layout, size: usize) -> Self {
+        Self { bytes: self.bytes + if layout == Layout::Stepped { size } else { 0 }, ..self }
+    }
 }
 
 /// Times `call` on `device`, and returns its last result to be checked.

@@ -4,13 +4,25 @@ use std::str::FromStr;
 
 use anyhow::{Context, Error, Result, bail};
 
-/// `OP DTYPE SHAPE [AXES]`.
+/// How the first operand lies in memory.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Layout {
+    C,
+    Fortran,
+    /// With its last axis backwards.
+    Reversed,
+    /// As every other element along the last axis.
+    Stepped,
+}
+
+/// `OP DTYPE SHAPE [AXES] [LAYOUT]`.
 #[derive(Clone)]
 pub struct Workload {
     pub op: String,
     pub dtype: String,
     pub shape: Vec<usize>,
     pub axes: Vec<usize>,
+    pub layout: Layout,
 }
 
 /// The lines that hold a workload, without comments or spare white space.
@@ -30,12 +42,18 @@ impl FromStr for Workload {
                 .map(|number| number.parse().with_context(|| format!("`{number}` is not a count")))
                 .collect::<Result<Vec<_>>>()
         };
+        let (line, layout) = match line.rsplit_once(' ') {
+            Some((rest, "fortran")) => (rest, Layout::Fortran),
+            Some((rest, "reversed")) => (rest, Layout::Reversed),
+            Some((rest, "stepped")) => (rest, Layout::Stepped),
+            _ => (line, Layout::C),
+        };
         let (op, dtype, shape, axes) = match line.split(' ').collect::<Vec<_>>()[..] {
             [op, dtype, shape] => (op, dtype, shape, Vec::new()),
             [op, dtype, shape, axes] => (op, dtype, shape, numbers(axes, ',')?),
-            _ => bail!("expected `OP DTYPE SHAPE [AXES]`"),
+            _ => bail!("expected `OP DTYPE SHAPE [AXES] [LAYOUT]`"),
         };
-        Ok(Self { op: op.to_owned(), dtype: dtype.to_owned(), shape: numbers(shape, 'x')?, axes })
+        Ok(Self { op: op.to_owned(), dtype: dtype.to_owned(), shape: numbers(shape, 'x')?, axes, layout })
     }
 }
 

@@ -10,10 +10,11 @@ use crate::{CUDA, setup};
 const MAX_SIZE: u64 = 40 << 20;
 
 /// What travels beside the programs.
-const FILES: [&str; 9] = [
+const FILES: [&str; 10] = [
     "bench/compare",
     "bench/first_result.py",
     "bench/peers.py",
+    "bench/sweep.py",
     "bench/table.py",
     "bench/workloads.txt",
     "tests/python/test_gpu.py",
