@@ -129,6 +129,8 @@ pub struct Placement {
     pub preload: bool,
     /// Whether it is dense, and some tile of it starts between vectors.
     pub skewed: bool,
+    /// Whether its rows are nearer than a row's elements. A tile's rows are then a power of two.
+    pub columnar: bool,
     /// Where its tile starts in shared memory.
     pub tile_offset: u32,
     /// The distance in bytes between rows of that tile.
@@ -161,6 +163,7 @@ impl Placement {
         spread: Spread::Strided,
         preload: false,
         skewed: false,
+        columnar: false,
         tile_offset: 0,
         tile_pitch: 0,
         core_size: Divisor::ONE,

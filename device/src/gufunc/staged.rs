@@ -2,6 +2,7 @@
 //! vector accesses, runs the bodies there, and copies the outputs back the same way.
 
 use core::cell::Cell;
+use core::mem::MaybeUninit;
 
 use super::params::{Params, Placement, Spread};
 use super::row::Cores;
@@ -64,14 +65,13 @@ impl<const K: usize> Visitor for Tile<'_, K> {
         if !operand.moves(role, self.storing) {
             return;
         }
-        let size = self.rows * operand.core_size.get();
         // SAFETY: each range lies inside the block's rows of the operand.
         unsafe {
             match operand.spread {
                 Spread::Literal => {}
-                Spread::Dense => self.move_dense(k, size),
-                Spread::Strided => self.move_elements::<T>(k, size),
-                Spread::Repeated => self.move_elements::<T>(k, operand.core_size.get()),
+                Spread::Dense => self.move_dense(k, self.rows * operand.core_size.get()),
+                Spread::Strided => self.move_elements::<T>(k, self.rows),
+                Spread::Repeated => self.move_elements::<T>(k, 1),
             }
         }
     }
@@ -152,26 +152,50 @@ impl<const K: usize> Tile<'_, K> {
         }
     }
 
-    /// Moves the elements in the first `size` bytes of the tile, wherever their strides put them.
+    /// Moves the elements of the tile's first `rows` rows, wherever their strides put them. Neighbouring threads
+    /// take neighbours in device memory.
     #[inline(always)]
-    unsafe fn move_elements<T: Element>(&self, k: usize, size: u32) {
+    unsafe fn move_elements<T: Element>(&self, k: usize, rows: u32) {
         let (operand, dims) = (&self.params.operands[k], self.signature.operands[k].dims);
-        let item = size_of::<T>() as u32;
-        let mut at = thread::thread_idx_x() * item;
-        while at < size {
-            let (row, within) = operand.core_size.div_rem(at);
-            let (mut device, mut rest) = (self.params.locate(self.first + row, k), within / item);
+        let (item, height) = (size_of::<T>() as u32, self.params.tile_rows);
+        let len = operand.core_size.get() / item.max(1);
+        let ends = |number: u32| {
+            let (row, within) = if operand.columnar {
+                (number & (height - 1), number >> height.trailing_zeros())
+            } else {
+                let (row, within) = operand.core_size.div_rem(number * item);
+                (row, within / item.max(1))
+            };
+            let (mut device, mut rest) = (self.params.locate(self.first + row, k), within);
             for axis in (0..dims.len()).rev() {
                 let extent = (self.params.dims[dims[axis]] as u32).max(1);
                 let index = if axis == 0 { rest } else { rest % extent };
                 device = device.wrapping_offset(index as isize * operand.core_strides[axis]);
                 rest /= extent;
             }
-            let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within) as usize);
+            let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
             let (to, from) = if self.storing { (device, shared) } else { (shared, device) };
-            // SAFETY: the element is inside the tile, and this thread's.
-            unsafe { to.cast::<T>().write(from.cast::<T>().read()) }
-            at += thread::block_dim_x() * item;
+            (row < rows && within < len, to.cast::<T>(), from.cast::<T>())
+        };
+        let in_flight = if self.storing || size_of::<T>() > Vector::SIZE { 1 } else { VECTORS_IN_FLIGHT };
+        let (mut number, threads) = (thread::thread_idx_x(), thread::block_dim_x());
+        while number < len * if operand.columnar { height } else { rows } {
+            let mut moves = [(None, MaybeUninit::uninit()); VECTORS_IN_FLIGHT];
+            // SAFETY: each element that exists is inside the tile, and this thread's.
+            unsafe {
+                for (place, value) in &mut moves[..in_flight] {
+                    let (exists, to, from) = ends(number);
+                    if exists {
+                        (*place, *value) = (Some(to), MaybeUninit::new(from.read()));
+                    }
+                    number += threads;
+                }
+                for &(place, value) in &moves[..in_flight] {
+                    if let Some(to) = place {
+                        to.write(value.assume_init());
+                    }
+                }
+            }
         }
     }
 }

@@ -62,6 +62,7 @@ pub fn plan(
     let vector_rows = signature.vector_rows().filter(|_| device.kind != DeviceKind::Cpu);
     let patches = vector_rows.is_some() && bring_transposed_axis_second(&mut nest, signature);
     let mut planner = Planner { signature, params, device };
+    planner.follow_columns(&mut nest);
     planner.place(&nest);
 
     let size = planner.row_size().saturating_mul(nest.len());
@@ -79,15 +80,17 @@ pub fn plan(
     plan
 }
 
+/// The loop axis along which an operand's rows are nearest.
+fn fastest_axis(nest: &Nest<MAX_OPERANDS>, k: usize) -> Option<usize> {
+    (0..nest.axes.len())
+        .filter(|&axis| nest.axes[axis].strides[k] != 0)
+        .min_by_key(|&axis| nest.axes[axis].strides[k].abs())
+}
+
 /// If some operand runs along another axis than the first, makes that axis the second.
 fn bring_transposed_axis_second(nest: &mut Nest<MAX_OPERANDS>, signature: &Signature) -> bool {
-    let fastest = |k: usize| {
-        (0..nest.axes.len())
-            .filter(|&axis| nest.axes[axis].strides[k] != 0)
-            .min_by_key(|&axis| nest.axes[axis].strides[k].abs())
-    };
     let transposed = (0..signature.operands.len())
-        .filter_map(|k| fastest(k).filter(|&axis| axis > 0 && nest.axes[0].strides[k] != 0))
+        .filter_map(|k| fastest_axis(nest, k).filter(|&axis| axis > 0 && nest.axes[0].strides[k] != 0))
         .next();
     // A patch would be mostly empty on a thin axis, where the cache does as well anyway.
     let axis = transposed.filter(|&axis| nest.axes[0].extent >= 32 && nest.axes[axis].extent >= 16);
@@ -139,10 +142,41 @@ impl Planner<'_> {
 
     /// Whether neighbouring rows of an operand are closer than neighbouring elements of a row.
     fn runs_down_columns(&self, k: usize) -> bool {
-        let between_rows = self.params.operands[k].loop_strides[0].unsigned_abs() as usize;
+        self.is_nearer_than_core(k, self.params.operands[k].loop_strides[0])
+    }
+
+    fn is_nearer_than_core(&self, k: usize, between_rows: i64) -> bool {
         let within_row =
             self.core(k).filter(|&(extent, _)| extent > 1).map(|(_, stride)| stride.unsigned_abs()).min();
-        between_rows != 0 && within_row.is_some_and(|within_row| between_rows < within_row)
+        between_rows != 0
+            && within_row.is_some_and(|within_row| (between_rows.unsigned_abs() as usize) < within_row)
+    }
+
+    /// If an operand runs down columns on a later axis, takes the rows in its order, or each of its elements would
+    /// cost a sector. The axis that was first follows soon, while the cache still holds the others' part sectors.
+    fn follow_columns(&self, nest: &mut Nest<MAX_OPERANDS>) {
+        let is_columnar = |k: usize| {
+            let distinct = nest.axes.iter().all(|axis| axis.strides[k] != 0);
+            distinct
+                && fastest_axis(nest, k)
+                    .is_some_and(|axis| axis > 0 && self.is_nearer_than_core(k, nest.axes[axis].strides[k]))
+        };
+        let Some(columnar) = self.operands().find(|&k| is_columnar(k)) else { return };
+        let other = self
+            .operands()
+            .rev()
+            .max_by_key(|&k| (fastest_axis(nest, k) == Some(0), self.core_size(k)))
+            .unwrap_or(0);
+        *nest = nest.clone().simplified(columnar);
+        let warp = nest
+            .axes
+            .iter()
+            .scan(1, |rows, axis| Some(std::mem::replace(rows, *rows * axis.extent)))
+            .take_while(|&rows| rows < 32)
+            .count();
+        if let Some(axis) = fastest_axis(nest, other).filter(|&axis| axis > warp) {
+            nest.axes[warp..=axis].rotate_right(1);
+        }
     }
 
     fn has_dense_cores(&self, k: usize) -> bool {
@@ -231,13 +265,19 @@ impl Planner<'_> {
         let fits = all <= most && (!self.signature.team || self.core_size(main) <= MAX_STAGED_TEAM_CORE);
         let placeable =
             |k: usize| self.core_size(k) > 0 && self.signature.operands[k].item_align <= Vector::SIZE;
-        fits && self.operands().all(placeable) && !self.runs_down_columns(main)
+        // Threads that each take a row reach columns well enough, but not rows beside them.
+        let needed = |k: usize| {
+            !self.runs_down_columns(k)
+                && (k == main || self.own_size(k) > self.signature.operands[k].item_size)
+        };
+        fits && self.operands().all(placeable) && self.operands().any(needed)
     }
 
     fn staged(&mut self, specialised: bool) -> GufuncPlan {
         for k in self.operands() {
-            let (size, own) = (self.core_size(k), self.own_size(k));
+            let (size, own, columnar) = (self.core_size(k), self.own_size(k), self.runs_down_columns(k));
             let operand = &mut self.params.operands[k];
+            operand.columnar = columnar;
             // Rows an odd number of vectors apart spread over all the banks.
             let can_pad = operand.spread != Spread::Dense || operand.address.is_multiple_of(16);
             let padding = if can_pad && own > 0 && own.is_multiple_of(32) { Vector::SIZE } else { 0 };
@@ -254,7 +294,8 @@ impl Planner<'_> {
                 .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
         let most = ((STAGED_BYTES >> usize::from(small)) / pitch.max(1)).clamp(1, fair_share);
         let threads = STAGED_THREADS;
-        let rows = if most >= threads { most / threads * threads } else { 1 << most.ilog2() };
+        let columnar = self.operands().any(|k| self.params.operands[k].columnar);
+        let rows = if most >= threads && !columnar { most / threads * threads } else { 1 << most.ilog2() };
         let rows = if self.signature.team { rows.max(threads / 32) } else { rows };
         if self.signature.team {
             self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
@@ -285,13 +326,17 @@ impl Planner<'_> {
         let (threads, habit) = (THREADS as usize, self.signature.habit);
         let size = self.operands().map(|k| self.core_size(k)).max().unwrap_or(0);
         let useful = size.div_ceil(BYTES_PER_LANE).next_power_of_two();
+        // Each block should have far more data than scratch.
+        let most_blocks = size / (25 * Geometry::SCRATCH_PER_BLOCK);
         let (lanes, spacing) = if self.runs_down_columns(self.main_operand()) {
             // A block should take 32 columns if there are that many, or more of very many. No more threads
             // should share a column than it takes to fill the device.
             let columns = self.rows().min((self.rows() / 64).clamp(32, threads)).next_power_of_two();
             let filling =
                 (self.device.multiprocessors * self.device.threads_per_multiprocessor).div_ceil(self.rows());
-            let lanes = useful.min(filling.next_power_of_two()).min(threads / columns);
+            // Short columns cannot have many blocks each, so their blocks must be narrower.
+            let narrowest = (filling / most_blocks.max(1)).next_power_of_two().min(threads / 32);
+            let lanes = useful.min(filling.next_power_of_two()).min((threads / columns).max(narrowest));
             (lanes, threads / lanes)
         } else {
             (useful.min(if habit == Habit::Scan && size <= MAX_WARP_SCAN { 32 } else { threads }), 1)
@@ -303,9 +348,9 @@ impl Planner<'_> {
             ..geometry(lanes, spacing, spacing == 1)
         };
 
-        // Blocks meet slowly, so each should have several batches to do, and far more data than scratch.
+        // Blocks meet slowly, so each should have several batches to do.
         let most = if lanes * spacing == threads { useful / lanes / 8 } else { 1 };
-        let most = most.min(size / (25 * Geometry::SCRATCH_PER_BLOCK));
+        let most = most.min(most_blocks);
         // A scan's blocks meet at every batch, when one thread should hear from just one block.
         let most = if habit == Habit::Scan { most.min(threads) } else { most };
 
@@ -353,7 +398,7 @@ impl Planner<'_> {
             constants.push(field(operand + offset_of!(Placement, spread), 4));
             constants.push(field(operand + offset_of!(Placement, preload), 1));
             if tiled {
-                constants.push(field(operand + offset_of!(Placement, skewed), 1));
+                constants.push(field(operand + offset_of!(Placement, skewed), 2));
                 let layout = offset_of!(Placement, tile_offset)
                     ..offset_of!(Placement, core_size) + size_of::<Divisor>();
                 constants.push(field(operand + layout.start, layout.len()));
