@@ -3,11 +3,13 @@
 //! Memory that is freed is handed out again at once. It keeps its history, so whatever will use it is
 //! ordered after whatever still does.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::sync::{Arc, LazyLock};
 
+use ndcuda_device::vector::Vector;
 use parking_lot::Mutex;
 
+use crate::backend::Command;
 use crate::device::Device;
 use crate::error::{ErrorKind, Result, error};
 use crate::stream::{History, Timeline};
@@ -25,6 +27,11 @@ const MAX_LISTED: usize = 256 << 20;
 
 /// Listed blocks come in this many sizes for each doubling, which wastes at most an eighth.
 const STEPS: usize = 8;
+
+/// Whether allocations should suit `compute-sanitizer`. Each is then new to it, and ends with its last vector, whose
+/// spare bytes are zeroed: copies and small atomics read whole vectors and words, and discard those bytes.
+static SANITIZED: LazyLock<bool> =
+    LazyLock::new(|| std::env::var_os("NDCUDA_SANITIZED").is_some_and(|value| value == "1"));
 
 /// One allocation in device memory.
 pub struct Buffer {
@@ -176,9 +183,17 @@ struct Block {
 }
 
 impl Block {
-    fn allocate(home: &'static Timeline, size: usize) -> Result<Self> {
+    fn allocate(home: &'static Timeline, size: usize, capacity: usize) -> Result<Self> {
         home.submit(std::iter::empty(), |ticket| {
-            Ok(Self { address: home.queue.allocate(size)?, history: History::starting(home, ticket).into() })
+            let address = home.queue.allocate(capacity)?;
+            if *SANITIZED && size < capacity {
+                // SAFETY: those bytes are inside the allocation.
+                unsafe {
+                    home.queue
+                        .run(&Command::Zero { address: address + size as u64, size: capacity - size }, ticket)
+                }?;
+            }
+            Ok(Self { address, history: History::starting(home, ticket).into() })
         })
     }
 
@@ -193,6 +208,9 @@ impl Block {
 
 /// The size of the block that holds `size` bytes, and its class if such blocks are listed.
 fn block(size: usize) -> (usize, Option<usize>) {
+    if *SANITIZED {
+        return (size.max(1).next_multiple_of(Vector::SIZE), None);
+    }
     let units = size.max(1).div_ceil(ALIGNMENT);
     if size > MAX_LISTED_BLOCK {
         return (units * ALIGNMENT, None);
@@ -216,7 +234,7 @@ impl Pool {
             if attempt > 0 {
                 device.release_cached_memory()?;
             }
-            match Block::allocate(home, capacity) {
+            match Block::allocate(home, size, capacity) {
                 Err(error) if *error.kind() == ErrorKind::OutOfMemory => {}
                 result => return result.inspect(|_| self.0.lock().used += capacity),
             }

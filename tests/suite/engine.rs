@@ -15,7 +15,7 @@ use crate::kernels::records::{Odd, Padded};
 use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
-    teams_of_every_size, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
+    teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
     ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
@@ -150,6 +150,18 @@ fn teams_of_every_size(device: &Device) -> Outcome {
 fn random_rows(device: &Device, random: &mut Rng) -> Vec<usize> {
     let (ndim, len) = (random.usize(1..=3), sized(device, 4000, 3_000_000) >> random.usize(..3).pow(3));
     random_shape(random, ndim, len)
+}
+
+fn inputs_in_f_order(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(11);
+    let (long, many) = (sized(device, 200, 16_000), sized(device, 5, 50));
+    for shape in
+        [&[long, 601][..], &[3, long / 3, 601], &[many, 7, 11, 13, 5], &[40, many, 70, 3], &[500, many, 3, 9]]
+    {
+        let x = Operand::<u32>::new(device, &mut random, Embedding::dense(shape, (0..shape.len()).rev()))?;
+        check_collectives!(x);
+    }
+    Ok(())
 }
 
 fn teams_on_any_layout(device: &Device) -> Outcome {

@@ -48,9 +48,14 @@ pub fn random_shape(random: &mut Rng, ndim: usize, len: usize) -> Vec<usize> {
     shape
 }
 
-/// A number that is larger on a GPU, which is quick, and picks other plans for small jobs.
+/// A number that is larger on a GPU, which is quick, and picks other plans for small jobs. Under
+/// `compute-sanitizer` it is not so quick.
 pub fn sized(device: &Device, on_cpu: usize, on_gpu: usize) -> usize {
-    if matches!(device.kind(), DeviceKind::Cuda(_)) { on_gpu } else { on_cpu }
+    match device.kind() {
+        DeviceKind::Cuda(_) if std::env::var_os("NDCUDA_SANITIZED").is_some() => on_gpu.min(12 * on_cpu),
+        DeviceKind::Cuda(_) => on_gpu,
+        _ => on_cpu,
+    }
 }
 
 #[track_caller]

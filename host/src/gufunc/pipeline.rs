@@ -9,7 +9,6 @@ use ndcuda_device::gufunc::params::MAX_OPERANDS;
 
 use super::run::Job;
 use crate::error::{Result, ensure};
-use crate::plan::Nest;
 use crate::plan::tuning::{HOST_CALL_BUDGET, LANES};
 use crate::raw::RawArray;
 use crate::stream::Stream;
@@ -70,7 +69,7 @@ impl<'a> Pipeline<'a> {
             let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
             let result = numbers
                 .take_while(|&number| number < pieces.count)
-                .try_for_each(|number| lane.run(|| run_piece(self.job, operands, &pieces.get(number))));
+                .try_for_each(|number| lane.run(|| self.job.run_piece(operands, &pieces.get(number), None)));
             let result = result.and(lane.synchronize());
             result.inspect_err(|_| next.store(pieces.count, Ordering::Relaxed))
         };
@@ -81,18 +80,4 @@ impl<'a> Pipeline<'a> {
                 .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
         })
     }
-}
-
-fn run_piece(job: Job, operands: &[RawArray], piece: &Nest<MAX_OPERANDS>) -> Result<()> {
-    let mut shapes = job.shapes.clone();
-    shapes.loops = piece.axes.iter().rev().map(|axis| axis.extent).collect();
-    let part = |(k, operand): (usize, &RawArray)| {
-        let (mut part, core) =
-            (operand.clone(), operand.layout.axes().skip(job.shapes.loop_rank(k, &operand.layout)));
-        let loops = piece.axes.iter().rev().map(|axis| (axis.extent, axis.strides[k] as isize));
-        (part.layout.shape, part.layout.strides) = loops.chain(core).unzip();
-        part.layout.offset += piece.origins[k].wrapping_sub(operand.address()) as isize;
-        part
-    };
-    Job { shapes: &shapes, ..job }.run_whole(&mut operands.iter().enumerate().map(part).collect::<Vec<_>>())
 }

@@ -12,7 +12,9 @@ use crate::backend::{Command, Task};
 use crate::copy;
 use crate::device::Device;
 use crate::error::Result;
+use crate::layout::Order;
 use crate::plan::gufunc::{self, AnyParams};
+use crate::plan::tuning::{CROSSED_PIECES, MAX_STAGED_TEAM_CORE};
 use crate::plan::{Axis, Nest};
 use crate::raw::{Memory, RawArray};
 use crate::shadow;
@@ -40,11 +42,68 @@ impl Job<'_> {
             Some(pipeline) => {
                 self.with_stand_ins(operands, |k| !pipeline.streams(k), |operands| pipeline.run(operands))
             }
-            None => self.run_whole(operands),
+            None => match self.crossed_input(operands) {
+                Some(k) => {
+                    let nest = self.nest(operands).simplified(k);
+                    let pieces = nest.pieces(nest.len() / CROSSED_PIECES, usize::MAX);
+                    pieces.iter().try_for_each(|piece| self.run_piece(operands, &piece, Some(k)))
+                }
+                None => self.run_whole(operands),
+            },
         }
     }
 
-    pub fn run_whole(&self, operands: &mut [RawArray]) -> Result<()> {
+    /// A large input whose long cores run down columns, where an output's do not. No team can follow both, so such
+    /// an input is transposed a piece at a time.
+    fn crossed_input(&self, operands: &[RawArray]) -> Option<usize> {
+        let (signature, rows) = (
+            self.overload.signature,
+            self.shapes.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows)),
+        );
+        if !signature.team
+            || rows < 16 * CROSSED_PIECES
+            || operands.iter().any(|operand| operand.device().is_none() && operand.layout.len() > 1)
+        {
+            return None;
+        }
+        let down_columns = |k: usize| {
+            let layout = &operands[k].layout;
+            let long = layout.nbytes() >= 128 * self.device.properties().small_job
+                && layout.nbytes() / rows > MAX_STAGED_TEAM_CORE;
+            let axes = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
+            let (fastest, (_, stride)) = axes.min_by_key(|(_, (_, stride))| stride.unsigned_abs())?;
+            (long && stride != 0).then(|| fastest < self.shapes.loop_rank(k, layout))
+        };
+        let find = |output: bool| {
+            (0..operands.len()).find(|&k| {
+                signature.operands[k].role.is_output() == output && down_columns(k) == Some(!output)
+            })
+        };
+        find(true).and(find(false))
+    }
+
+    /// Runs some of the rows, on a C-order copy of their part of operand `transposed`.
+    pub fn run_piece(
+        &self,
+        operands: &[RawArray],
+        piece: &Nest<MAX_OPERANDS>,
+        transposed: Option<usize>,
+    ) -> Result<()> {
+        let mut shapes = self.shapes.clone();
+        shapes.loops = piece.axes.iter().rev().map(|axis| axis.extent).collect();
+        let part = |(k, operand): (usize, &RawArray)| {
+            let (mut part, core) =
+                (operand.clone(), operand.layout.axes().skip(self.shapes.loop_rank(k, &operand.layout)));
+            let loops = piece.axes.iter().rev().map(|axis| (axis.extent, axis.strides[k] as isize));
+            (part.layout.shape, part.layout.strides) = loops.chain(core).unzip();
+            part.layout.offset += piece.origins[k].wrapping_sub(operand.address()) as isize;
+            if transposed == Some(k) { copy::contiguous(self.device, &part, Order::C) } else { Ok(part) }
+        };
+        let mut parts = operands.iter().enumerate().map(part).collect::<Result<Vec<_>>>()?;
+        Job { shapes: &shapes, ..*self }.run_whole(&mut parts)
+    }
+
+    fn run_whole(&self, operands: &mut [RawArray]) -> Result<()> {
         self.with_stand_ins(operands, |_| true, |operands| self.run_in_place(operands))
     }
 

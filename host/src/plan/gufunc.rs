@@ -156,10 +156,12 @@ impl Planner<'_> {
     /// cost a sector. The axis that was first follows soon, while the cache still holds the others' part sectors.
     fn follow_columns(&self, nest: &mut Nest<MAX_OPERANDS>) {
         let is_columnar = |k: usize| {
-            let distinct = nest.axes.iter().all(|axis| axis.strides[k] != 0);
-            distinct
-                && fastest_axis(nest, k)
-                    .is_some_and(|axis| axis > 0 && self.is_nearer_than_core(k, nest.axes[axis].strides[k]))
+            let Some(axis) = fastest_axis(nest, k) else { return false };
+            let between: usize = nest.axes[..axis].iter().map(|axis| axis.extent).product();
+            // Either order comes back to a sector after so many rows. Within a block, that costs nothing.
+            between > 64.max(nest.axes[axis].extent / 16)
+                && nest.axes.iter().all(|axis| axis.strides[k] != 0)
+                && self.is_nearer_than_core(k, nest.axes[axis].strides[k])
         };
         let Some(columnar) = self.operands().find(|&k| is_columnar(k)) else { return };
         let other = self
@@ -249,9 +251,14 @@ impl Planner<'_> {
         let shared = self.signature.window_offsets()[self.operands().end];
         let long = self.core(main).all(|(extent, _)| extent >= 2 * Window::PITCH)
             && self.params.dims.iter().all(|&extent| extent < Window::MAX_ROW);
+        let needed = |k: usize| {
+            self.signature.operands[k].has_window()
+                && !self.runs_down_columns(k)
+                && self.own_size(k) >= self.own_size(main) / 8
+        };
         let suits = self.signature.streams()
             && self.signature.operands[main].has_window()
-            && !self.runs_down_columns(main);
+            && self.operands().any(needed);
         (suits && long && shared <= self.device.max_shared / 4).then(|| GufuncPlan {
             shared,
             ..Self::launch(Variant::Streamed, self.rows().div_ceil(threads), threads as u32)

@@ -59,6 +59,9 @@ pub const REREAD_PER_MULTIPROCESSOR: usize = 130 << 10;
 /// softmax over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
 pub const BYTES_PER_LANE: usize = 96;
 
+/// The pieces in which a team's input is transposed, so that the copy is under 5% of it and an output as large.
+pub const CROSSED_PIECES: usize = 11;
+
 /// The most blocks in a team, when there are more teams than can run at once.
 pub const MAX_BLOCKS_IN_TURNS: usize = 32;
 
