@@ -38,6 +38,8 @@ impl Grid<'_> {
             }
             thread::device_fence();
         }
+        // A warp that is still split takes a slower copy of the barrier, which `compute-sanitizer` reports.
+        crate::warp::sync_warp(crate::warp::ALL_LANES);
         thread::sync_threads();
     }
 }

@@ -153,9 +153,9 @@ impl Member<'_> {
                 let (round, part) =
                     if place < blocks { (round.wrapping_sub(1), place) } else { (round, place - blocks) };
                 // SAFETY: the planner allocated the slots, and each round's hold values of one type.
-                let (partial, filled) = unsafe { self.slot(round, part).read() };
-                complete &= filled;
-                mine = op(mine, if complete && place < wanted { partial } else { identity });
+                let partial = unsafe { self.slot(round, part).read() };
+                complete &= partial.is_some();
+                mine = op(mine, partial.filter(|_| complete && place < wanted).unwrap_or(identity));
             }
             if complete {
                 break mine;
@@ -198,6 +198,7 @@ impl Slot {
         unsafe {
             if Self::words::<T>() == 0 {
                 arch::store(arch::global(self.partial), value);
+                T::zero_padding(arch::global(self.partial));
                 arch::fence(Scope::Device);
             } else {
                 halves.as_mut_ptr().cast::<T>().write_unaligned(value);
@@ -209,9 +210,9 @@ impl Slot {
         }
     }
 
-    /// The value, which means nothing unless the slot has been filled; and whether it has.
+    /// The value, if the slot has been filled.
     #[inline(always)]
-    unsafe fn read<T: Element>(&self) -> (T, bool) {
+    unsafe fn read<T: Element>(&self) -> Option<T> {
         let (mut halves, mut filled) = ([0u32; 2], true);
         // SAFETY: the caller vouches for the slot, and any bits are an element.
         unsafe {
@@ -219,11 +220,13 @@ impl Slot {
                 let bits = arch::load_fresh(self.flag.add(word));
                 (*half, filled) = (bits as u32, filled & (bits >> 32 == u64::from(self.round)));
             }
-            if Self::words::<T>() > 0 {
-                return (halves.as_ptr().cast::<T>().read_unaligned(), filled);
-            }
-            arch::fence(Scope::Device);
-            (arch::load_fresh(arch::global(self.partial)), filled)
+            filled.then(|| {
+                if Self::words::<T>() > 0 {
+                    return halves.as_ptr().cast::<T>().read_unaligned();
+                }
+                arch::fence(Scope::Device);
+                arch::load_fresh(arch::global(self.partial))
+            })
         }
     }
 }
