@@ -121,7 +121,12 @@ impl RawArray {
     /// Whether a kernel can use the array where it is: on the device, with every element aligned.
     #[inline]
     pub(crate) fn is_usable(&self) -> bool {
-        self.device().is_some() && self.address_bits() & (self.item.align as u64 - 1) == 0
+        self.device().is_some() && self.is_aligned()
+    }
+
+    #[inline]
+    pub(crate) fn is_aligned(&self) -> bool {
+        self.address_bits() & (self.item.align as u64 - 1) == 0
     }
 
     /// A number that is a multiple of just those powers of two that every element's address is.

@@ -183,6 +183,8 @@ fn many_threads_on_few_streams(device: &Device) -> Outcome {
     let before = round(0, sized(device, 320, 20_000))?;
     let after = round(100, sized(device, 1600, 100_000))?;
     assert_eq!((after.0, after.1), (before.0, before.1));
-    assert!(after.2 < before.2 + (1 << 20), "the heap grew from {before:?} to {after:?}");
+    // The simulator's pinned chunks are on the heap, and are as many as the transfers that have ever overlapped.
+    let chunks = if device.kind() == ndcuda::DeviceKind::Simulator { 64 << 20 } else { 0 };
+    assert!(after.2 < before.2 + (1 << 20) + chunks, "the heap grew from {before:?} to {after:?}");
     Ok(())
 }

@@ -142,6 +142,16 @@ fn edits_rebuild_the_ptx_only_if_they_must() -> Result<()> {
     application.edit("src/kernels.rs", |kernels| kernels.replace("scale::SCALE", "(scale::SCALE + 2.0)"))?;
     built(run()?, "0f40E00000")?;
 
+    // A second file's kernels are its own.
+    application.edit("build.rs", |build| {
+        build.replace(".build()", ".build()?; ndcuda_builder::CudaBuilder::new(\"src/more.rs\").build()")
+    })?;
+    fs::write(application.folder.join("src/more.rs"), "#[ndcuda::kernel::kernel] pub fn other() {}")?;
+    application.edit("src/main.rs", |main| {
+        main.replace("push.ptx().unwrap()", "push.ptx().and(more::other.ptx()).unwrap()") + "mod more;\n"
+    })?;
+    built(run()?, ".entry ndcuda_kernel_other")?;
+
     // It starts without the driver, and shows other libraries no driver functions of its own.
     let program = Application::target().join("debug/edited");
     let linking = printed(Command::new("readelf").args(["--dynamic", "--dyn-syms", "--wide"]).arg(program))?;

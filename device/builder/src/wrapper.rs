@@ -20,6 +20,8 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
 
     let root = if source.is_dir() { library_root(package, source)? } else { mount(source, work)? };
     let (root, edition, checks) = (root.as_str(), package.edition.as_str(), builder.overflow_checks);
+    // Wrappers share a target folder, where Cargo would take two with one library's name for the same.
+    let library = work.file_name().unwrap_or_default().to_string_lossy().replace('-', "_");
     let mut manifest = toml! {
         [workspace]
 
@@ -29,6 +31,7 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
         build = false
 
         [lib]
+        name = library
         path = root
 
         [profile.release]

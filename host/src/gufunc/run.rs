@@ -10,7 +10,7 @@ use super::pipeline::Pipeline;
 use super::shapes::Shapes;
 use crate::backend::{Command, Task};
 use crate::copy;
-use crate::device::Device;
+use crate::device::{Device, DeviceKind};
 use crate::error::Result;
 use crate::layout::Order;
 use crate::plan::gufunc::{self, AnyParams};
@@ -45,7 +45,10 @@ impl Job<'_> {
             None => match self.crossed_input(operands) {
                 Some(k) => {
                     let nest = self.nest(operands).simplified(k);
-                    let pieces = nest.pieces(nest.len() / CROSSED_PIECES, usize::MAX);
+                    let all: usize =
+                        operands.iter().map(|operand| operand.layout.nbytes()).fold(0, usize::saturating_add);
+                    let count = CROSSED_PIECES * if all / 2 < operands[k].layout.nbytes() { 2 } else { 1 };
+                    let pieces = nest.pieces(nest.len() / count, usize::MAX);
                     pieces.iter().try_for_each(|piece| self.run_piece(operands, &piece, Some(k)))
                 }
                 None => self.run_whole(operands),
@@ -53,16 +56,13 @@ impl Job<'_> {
         }
     }
 
-    /// A large input whose long cores run down columns, where an output's do not. No team can follow both, so such
-    /// an input is transposed a piece at a time.
+    /// A large input whose long cores run down columns, where no thread can follow it well: on the CPU, or in a
+    /// team whose output runs along rows. It is transposed a piece at a time.
     fn crossed_input(&self, operands: &[RawArray]) -> Option<usize> {
-        let (signature, rows) = (
-            self.overload.signature,
-            self.shapes.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows)),
-        );
-        if !signature.team
-            || rows < 16 * CROSSED_PIECES
-            || operands.iter().any(|operand| operand.device().is_none() && operand.layout.len() > 1)
+        let (signature, on_cpu) = (self.overload.signature, self.device.kind() == DeviceKind::Cpu);
+        let rows = self.shapes.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows));
+        let moves = |(k, operand)| self.needs_stand_in(k, operand);
+        if !(signature.team || on_cpu) || rows < 16 * CROSSED_PIECES || operands.iter().enumerate().any(moves)
         {
             return None;
         }
@@ -79,7 +79,7 @@ impl Job<'_> {
                 signature.operands[k].role.is_output() == output && down_columns(k) == Some(!output)
             })
         };
-        find(true).and(find(false))
+        find(false).filter(|_| on_cpu || find(true).is_some())
     }
 
     /// Runs some of the rows, on a C-order copy of their part of operand `transposed`.
@@ -111,7 +111,17 @@ impl Job<'_> {
     pub fn needs_stand_in(&self, k: usize, operand: &RawArray) -> bool {
         let literal = self.overload.signature.operands[k].role == Role::Value
             && matches!(operand.memory, Memory::Literal(_));
-        !literal && !operand.is_usable()
+        !literal && !operand.is_usable() && !self.reaches_host(k, operand)
+    }
+
+    /// Whether the CPU can use a host array where it is. It must not see unset bytes, nor spoil the caller's values.
+    fn reaches_host(&self, k: usize, operand: &RawArray) -> bool {
+        let role = self.overload.signature.operands[k].role;
+        self.device.kind() == DeviceKind::Cpu
+            && matches!(operand.memory, Memory::Host { .. } | Memory::Pinned(_))
+            && operand.is_aligned()
+            && operand.item.zero_padding.is_none()
+            && (!role.is_output() || (role == Role::Returned && !self.supplied))
     }
 
     fn with_stand_ins(

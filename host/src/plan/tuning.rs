@@ -59,7 +59,8 @@ pub const REREAD_PER_MULTIPROCESSOR: usize = 130 << 10;
 /// softmax over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
 pub const BYTES_PER_LANE: usize = 96;
 
-/// The pieces in which a team's input is transposed, so that the copy is under 5% of it and an output as large.
+/// The pieces in which an input is transposed, so that the copy is under 5% of it and an output as large.
+/// Without such an output there are twice as many.
 pub const CROSSED_PIECES: usize = 11;
 
 /// The most blocks in a team, when there are more teams than can run at once.
