@@ -165,13 +165,13 @@ macro_rules! gufuncs {
 
 pub fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Measurement> {
     let (gufunc, addition) = (GUFUNCS.contains(&workload.op.as_str()), workload.op.starts_with("add"));
+    // A sequential sum of millions of `f32`s drifts by whole percents, in any language. The CPU's scans are such sums.
+    let sequential = plain || (workload.op == "cumsum" && device.kind() == ndcuda::DeviceKind::Cpu);
+    let single = 1e-4f64.max(if sequential { 1e-8 * longest(workload) } else { 0.0 });
     match workload.dtype.as_str() {
-        // A sequential sum of millions of `f32`s drifts by whole percents, in any language.
-        "f32" if gufunc && plain => {
-            gufuncs!(f32, plain, device, workload, 1e-4f64.max(1e-8 * longest(workload)))
-        }
+        "f32" if gufunc && plain => gufuncs!(f32, plain, device, workload, single),
         "f64" if gufunc && plain => gufuncs!(f64, plain, device, workload, 1e-9),
-        "f32" if gufunc => gufuncs!(f32, team, device, workload, 1e-4),
+        "f32" if gufunc => gufuncs!(f32, team, device, workload, single),
         "f64" if gufunc => gufuncs!(f64, team, device, workload, 1e-9),
         "u8" if addition => additions!(u8, device, workload, 0.0),
         "f16" if addition => additions!(f16, device, workload, 1e-3),

@@ -373,10 +373,13 @@ fn host_arrays_stay_within_a_budget(device: &Device) -> Outcome {
 
     let sums = checked_sum.on(device).memory_budget(1000);
     assert_eq!(sums.call((&iota(&[50, 100], |k| (k / 100) as u8),))?, iota(&[50], |k| u64::from(k) * 100));
-    let kind = refused(
-        sums.call((&iota(&[50, 400], |_| 0),)),
-        "these host operands need 1224 bytes on the device, and the budget is 1000",
-    );
+    let too_long = sums.call((&iota(&[50, 400], |_| 1),));
+    if device.kind() == DeviceKind::Cpu {
+        // It reads them where they are.
+        assert_eq!(too_long?, iota(&[50], |_| 400));
+        return Ok(());
+    }
+    let kind = refused(too_long, "these host operands need 1224 bytes on the device, and the budget is 1000");
     assert_eq!(kind, ErrorKind::OutOfMemory);
     Ok(())
 }

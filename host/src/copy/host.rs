@@ -16,6 +16,14 @@ type ZeroPadding = Option<unsafe fn(*mut u8)>;
 /// [`copy`] on all cores.
 pub unsafe fn copy_parallel(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) {
     let share = nest.len().div_ceil(4 * rayon::current_num_threads()).max(MIN_CHUNK / item_size);
+    // Pieces are cut from the last axis. A transpose into a few long rows would leave each too thin.
+    let mut nest = nest.clone();
+    if let [inner, outer] = &mut nest.axes[..]
+        && outer.extent < inner.extent.min(8 * BLOCK)
+        && outer.strides[1].abs() < inner.strides[1].abs()
+    {
+        std::mem::swap(inner, outer);
+    }
     let pieces = nest.pieces(share, usize::MAX);
     // SAFETY: passed on to the caller. Pieces of the destination are disjoint.
     let run = |piece| unsafe { copy(&pieces.get(piece), item_size, zero_padding) };
@@ -40,19 +48,48 @@ pub unsafe fn copy(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) 
     unsafe {
         for plane in merged.pieces(usize::MAX, 2).iter() {
             macro_rules! by_size {
-                ($($size:literal)*) => {
+                ($($size:literal $side:literal),*) => {
                     match run {
+                        $($size if has_squares::<$size, $side>(&plane) => transpose::<$size, $side>(&plane),)*
                         $($size => walk(&plane, |to, from| to.cast::<MaybeUninit<[u8; $size]>>().copy_from_nonoverlapping(from.cast(), 1)),)*
                         _ => walk(&plane, |to, from| to.copy_from_nonoverlapping(from, run)),
                     }
                 };
             }
-            by_size!(1 2 4 8 16);
+            by_size!(1 64, 2 32, 4 16, 8 8, 16 8);
         }
         if let Some(zero_padding) = zero_padding {
             nest.pieces(usize::MAX, 2)
                 .iter()
                 .for_each(|plane| walk(&plane, |element, _| zero_padding(element)));
+        }
+    }
+}
+
+/// Whether a plane is a transpose without gaps, and holds a square of `SIDE` items of `SIZE` bytes.
+fn has_squares<const SIZE: usize, const SIDE: usize>(plane: &Nest<2>) -> bool {
+    let [inner, outer] = plane.axes[..] else { return false };
+    [inner.strides[0], outer.strides[1]] == [SIZE as i64; 2] && inner.extent.min(outer.extent) >= SIDE
+}
+
+/// Moves such a plane through a local square, so that each line of the cache is visited once, however few of its rows
+/// the cache can hold. The last squares overlap those before.
+unsafe fn transpose<const SIZE: usize, const SIDE: usize>(plane: &Nest<2>) {
+    let (inner, outer) = (plane.axes[0], plane.axes[1]);
+    let starts =
+        |axis: Axis<2>| (0..axis.extent).step_by(SIDE).map(move |start| start.min(axis.extent - SIDE));
+    let row = |k: usize, i: usize, j: usize| {
+        let offset = i as i64 * inner.strides[k] + j as i64 * outer.strides[k];
+        global::<[MaybeUninit<[u8; SIZE]>; SIDE]>(plane.origins[k].wrapping_add_signed(offset))
+    };
+    let mut square = [[MaybeUninit::uninit(); SIDE]; SIDE];
+    for top in starts(outer) {
+        for left in starts(inner) {
+            // SAFETY: the square is inside the plane, on both sides.
+            unsafe {
+                (0..SIDE).for_each(|i| square[i] = row(1, left + i, top).read());
+                (0..SIDE).for_each(|j| (0..SIDE).for_each(|i| (*row(0, left, top + j))[i] = square[i][j]));
+            }
         }
     }
 }

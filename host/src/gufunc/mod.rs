@@ -2,6 +2,7 @@
 
 mod axes;
 mod caller;
+mod pieces;
 mod pipeline;
 mod run;
 mod shapes;

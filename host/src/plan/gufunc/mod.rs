@@ -1,23 +1,20 @@
 //! Chooses how to run a gufunc's body on a set of rows.
 
-use std::mem::offset_of;
+mod constants;
+mod staged;
+mod teams;
+
 use std::ops::{Range, RangeInclusive};
 
 use ndcuda_device::divisor::Divisor;
-use ndcuda_device::gufunc::params::{Cover, Geometry, MAX_OPERANDS, Params, Placement, Spread};
+use ndcuda_device::gufunc::params::{Cover, MAX_OPERANDS, Params, Spread};
 use ndcuda_device::gufunc::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
 use ndcuda_device::gufunc::window::Window;
-use ndcuda_device::gufunc::{Habit, Signature, Variant};
-use ndcuda_device::vector::Vector;
+use ndcuda_device::gufunc::{Signature, Variant};
 
 use super::Nest;
-use super::tuning::{
-    BYTES_PER_LANE, MAX_BLOCKS_IN_TURNS, MAX_STAGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE,
-    MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR, SPECIALISE_FROM, STAGED_BYTES,
-    STAGED_THREADS,
-};
-use crate::device::DeviceKind;
-use crate::device::Properties;
+use super::tuning::{MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
+use crate::device::{DeviceKind, Properties};
 
 /// An argument block with room for any gufunc's operands.
 pub type AnyParams = Params<MAX_OPERANDS>;
@@ -264,165 +261,4 @@ impl Planner<'_> {
             ..Self::launch(Variant::Streamed, self.rows().div_ceil(threads), threads as u32)
         })
     }
-
-    fn suits_staging(&self) -> bool {
-        let main = self.main_operand();
-        let all = self.operands().map(|k| self.core_size(k)).fold(0, usize::saturating_add);
-        let most = if self.streamed().is_some() { MAX_STAGED_LINE } else { MAX_STAGED_ROW };
-        let fits = all <= most && (!self.signature.team || self.core_size(main) <= MAX_STAGED_TEAM_CORE);
-        let placeable =
-            |k: usize| self.core_size(k) > 0 && self.signature.operands[k].item_align <= Vector::SIZE;
-        // Threads that each take a row reach columns well enough, but not rows beside them.
-        let needed = |k: usize| {
-            !self.runs_down_columns(k)
-                && (k == main || self.own_size(k) > self.signature.operands[k].item_size)
-        };
-        fits && self.operands().all(placeable) && self.operands().any(needed)
-    }
-
-    fn staged(&mut self, specialised: bool) -> GufuncPlan {
-        for k in self.operands() {
-            let (size, own, columnar) = (self.core_size(k), self.own_size(k), self.runs_down_columns(k));
-            let operand = &mut self.params.operands[k];
-            operand.columnar = columnar;
-            // Rows an odd number of vectors apart spread over all the banks.
-            let can_pad = operand.spread != Spread::Dense || operand.address.is_multiple_of(16);
-            let padding = if can_pad && own > 0 && own.is_multiple_of(32) { Vector::SIZE } else { 0 };
-            (operand.core_size, operand.tile_pitch) = (Divisor::new(size as u32), (own + padding) as u32);
-        }
-        let pitch: usize = self.operands().map(|k| self.params.operands[k].tile_pitch as usize).sum();
-        let fair_share = self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32);
-        // The small variant is fast only once the dimensions are compiled in. Its bodies are so quick
-        // that more, smaller tiles do better.
-        let small = specialised
-            && self
-                .signature
-                .small_extent()
-                .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
-        let most = ((STAGED_BYTES >> usize::from(small)) / pitch.max(1)).clamp(1, fair_share);
-        let threads = STAGED_THREADS;
-        let columnar = self.operands().any(|k| self.params.operands[k].columnar);
-        let rows = if most >= threads && !columnar { most / threads * threads } else { 1 << most.ilog2() };
-        let rows = if self.signature.team { rows.max(threads / 32) } else { rows };
-        if self.signature.team {
-            self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
-        }
-
-        let mut shared = 0usize;
-        for k in self.operands() {
-            let (size, operand) = (self.core_size(k), &mut self.params.operands[k]);
-            shared = shared.next_multiple_of(Vector::SIZE);
-            operand.tile_offset = shared as u32;
-            operand.skewed = operand.spread == Spread::Dense
-                && !(operand.address | (rows * size) as u64).is_multiple_of(16);
-            shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
-        }
-        self.params.tile_rows = rows as u32;
-        let threads = if small { threads.min(2 * rows).next_multiple_of(32) } else { threads };
-        GufuncPlan {
-            shared,
-            ..Self::launch(
-                if small { Variant::Small } else { Variant::Staged },
-                self.rows().div_ceil(rows),
-                threads as u32,
-            )
-        }
-    }
-
-    fn teams(&mut self) -> GufuncPlan {
-        let (threads, habit) = (THREADS as usize, self.signature.habit);
-        let size = self.operands().map(|k| self.core_size(k)).max().unwrap_or(0);
-        let useful = size.div_ceil(BYTES_PER_LANE).next_power_of_two();
-        // Each block should have far more data than scratch.
-        let most_blocks = size / (25 * Geometry::SCRATCH_PER_BLOCK);
-        let (lanes, spacing) = if self.runs_down_columns(self.main_operand()) {
-            // A block should take 32 columns if there are that many, or more of very many. No more threads
-            // should share a column than it takes to fill the device.
-            let columns = self.rows().min((self.rows() / 64).clamp(32, threads)).next_power_of_two();
-            let filling =
-                (self.device.multiprocessors * self.device.threads_per_multiprocessor).div_ceil(self.rows());
-            // Short columns cannot have many blocks each, so their blocks must be narrower.
-            let narrowest = (filling / most_blocks.max(1)).next_power_of_two().min(threads / 32);
-            let lanes = useful.min(filling.next_power_of_two()).min((threads / columns).max(narrowest));
-            (lanes, threads / lanes)
-        } else {
-            (useful.min(if habit == Habit::Scan && size <= MAX_WARP_SCAN { 32 } else { threads }), 1)
-        };
-        let (groups, prefetch) = (self.rows().div_ceil(threads / lanes), habit == Habit::Scan);
-        self.params.team = Geometry {
-            groups: Divisor::new(groups as u32),
-            prefetch,
-            ..geometry(lanes, spacing, spacing == 1)
-        };
-
-        // Blocks meet slowly, so each should have several batches to do.
-        let most = if lanes * spacing == threads { useful / lanes / 8 } else { 1 };
-        let most = most.min(most_blocks);
-        // A scan's blocks meet at every batch, when one thread should hear from just one block.
-        let most = if habit == Habit::Scan { most.min(threads) } else { most };
-
-        // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
-        // it has one, unused shared memory keeps down the blocks on each multiprocessor.
-        let rereads = habit == Habit::Passes && lanes == threads;
-        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK) } else { 1 };
-        let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
-        let shared =
-            if rereads && least == 1 && fitting < 5 { self.device.max_shared / (fitting + 1) } else { 0 };
-        GufuncPlan {
-            blocks_per_row: least..=most.max(least),
-            shared,
-            ..Self::launch(Variant::Direct, groups, THREADS)
-        }
-    }
-
-    /// What stays the same across a class of shapes.
-    fn constants(&self, plan: &GufuncPlan) -> Vec<Range<usize>> {
-        let field = |offset: usize, size: usize| offset..offset + size;
-        let team = offset_of!(AnyParams, team);
-        let mut constants =
-            vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, cover), 1)];
-        let tiled = matches!(plan.variant, Variant::Staged | Variant::Small);
-        if tiled {
-            constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
-        }
-        if self.signature.team {
-            constants.push(team..team + offset_of!(Geometry, blocks));
-            constants.extend(
-                [offset_of!(Geometry, vectors), offset_of!(Geometry, prefetch)]
-                    .map(|flag| field(team + flag, 1)),
-            );
-            let alone = *plan.blocks_per_row.start() == 1;
-            constants.extend(alone.then(|| field(team + offset_of!(Geometry, arrivals), 8)));
-            constants.extend(
-                (*plan.blocks_per_row.end() == 1).then(|| field(team + offset_of!(Geometry, blocks), 4)),
-            );
-        }
-        for k in self.operands() {
-            let (operand, item_size) = (
-                offset_of!(AnyParams, operands) + k * size_of::<Placement>(),
-                self.signature.operands[k].item_size,
-            );
-            constants.push(field(operand + offset_of!(Placement, spread), 4));
-            constants.push(field(operand + offset_of!(Placement, preload), 1));
-            if tiled {
-                constants.push(field(operand + offset_of!(Placement, skewed), 2));
-                let layout = offset_of!(Placement, tile_offset)
-                    ..offset_of!(Placement, core_size) + size_of::<Divisor>();
-                constants.push(field(operand + layout.start, layout.len()));
-            }
-            let unit = (0..self.signature.operands[k].dims.len())
-                .filter(|&axis| self.params.operands[k].core_strides[axis] == item_size as isize);
-            constants
-                .extend(unit.map(|axis| field(operand + offset_of!(Placement, core_strides) + 8 * axis, 8)));
-        }
-        constants
-    }
-}
-
-fn geometry(lanes: usize, spacing: usize, vectors: bool) -> Geometry {
-    let mask = (0..lanes * spacing)
-        .step_by(spacing)
-        .take_while(|&lane| lane < 32)
-        .fold(0, |mask, lane| mask | 1 << lane);
-    Geometry { lanes: lanes as u32, spacing: spacing as u32, mask, vectors, ..Geometry::SOLO }
 }
