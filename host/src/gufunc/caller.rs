@@ -72,7 +72,7 @@ impl<I, O, B> Caller<I, O, B> {
         let mut call = self.options.check(self.overload, |operands| inputs.push_to(operands))?;
         let results = O::allocate::<A::Place>(&mut call)?;
         call.run(false)?;
-        // SAFETY: every element of a host result has been copied from the device.
+        // SAFETY: every element of a host result has been returned by the body, or copied from the device.
         Ok(unsafe { O::finish(results) })
     }
 
@@ -101,7 +101,7 @@ impl<I, O, B> Caller<I, O, B> {
         let apart = match from.device() {
             // One thread that is handed a value, and returns one, cannot see the two overlap.
             Some(_) => !signature.team && input.role == Role::Value && output.role == Role::Returned,
-            // A piece of a host array is uploaded before its results come back to the same place.
+            // A piece of a host array is read before its results come back to the same place.
             None => from.layout == to.layout && input.dims.len() == output.dims.len(),
         };
         if !apart {

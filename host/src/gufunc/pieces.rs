@@ -16,7 +16,7 @@ impl Job<'_> {
     /// team whose output runs along rows. It is transposed a piece at a time.
     pub fn crossed_input(&self, operands: &[RawArray]) -> Option<usize> {
         let (signature, on_cpu) = (self.overload.signature, self.device.kind() == DeviceKind::Cpu);
-        let rows = self.shapes.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows));
+        let rows = self.shapes.rows();
         let moves = |(k, operand)| self.needs_stand_in(k, operand);
         if !(signature.team || on_cpu) || rows < 16 * CROSSED_PIECES || operands.iter().enumerate().any(moves)
         {
@@ -57,11 +57,7 @@ impl Job<'_> {
         let mut shapes = self.shapes.clone();
         shapes.loops = piece.axes.iter().rev().map(|axis| axis.extent).collect();
         let part = |(k, operand): (usize, &RawArray)| {
-            let (mut part, core) =
-                (operand.clone(), operand.layout.axes().skip(self.shapes.loop_rank(k, &operand.layout)));
-            let loops = piece.axes.iter().rev().map(|axis| (axis.extent, axis.strides[k] as isize));
-            (part.layout.shape, part.layout.strides) = loops.chain(core).unzip();
-            part.layout.offset += piece.origins[k].wrapping_sub(operand.address()) as isize;
+            let part = piece.part_of(k, operand, self.shapes.loop_rank(k, &operand.layout));
             if transposed == Some(k) { copy::contiguous(self.device, &part, Order::C) } else { Ok(part) }
         };
         let mut parts = operands.iter().enumerate().map(part).collect::<Result<Vec<_>>>()?;

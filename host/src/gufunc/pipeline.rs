@@ -35,7 +35,7 @@ impl<'a> Pipeline<'a> {
                 layout.shape[job.shapes.loop_rank(k, layout)..].iter().product::<usize>() * layout.item_size;
             *if streamed[k] { &mut row_size } else { &mut fixed_size } += core_size;
         }
-        let rows = job.shapes.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows));
+        let rows = job.shapes.rows();
         let room = match budget {
             Some(budget) => {
                 let least = fixed_size + row_size * rows.min(LANES);

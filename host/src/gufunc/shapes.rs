@@ -20,6 +20,11 @@ pub struct Shapes {
 }
 
 impl Shapes {
+    /// The number of rows, which saturates.
+    pub fn rows(&self) -> usize {
+        self.loops.iter().fold(1, |rows, &extent| extent.saturating_mul(rows))
+    }
+
     /// `operands` are the inputs, followed by the outputs if the caller supplies them. Their core axes
     /// are moved to the end.
     pub fn resolve(

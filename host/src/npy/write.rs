@@ -38,10 +38,7 @@ pub fn array(file: &mut impl Write, array: &RawArray, dtype: &DType) -> Result<(
     let mut buffer = vec![MaybeUninit::new(0u8); PIECE.min(array.layout.nbytes())];
     let mut clean = vec![0; buffer.len()];
     for piece in nest.pieces(PIECE / size, usize::MAX).iter() {
-        let mut from = array.clone();
-        (from.layout.shape, from.layout.strides) =
-            piece.axes.iter().rev().map(|axis| (axis.extent, axis.strides[1] as isize)).unzip();
-        from.layout.offset += piece.origins[1].wrapping_sub(array.address()) as isize;
+        let from = piece.part_of(1, array, array.layout.ndim());
         let (address, layout) = (
             buffer.as_mut_ptr().expose_provenance() as u64,
             Layout::dense(&from.layout.shape, size, Order::C)?,

@@ -128,11 +128,8 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             let (x, axis) = self.along_or_flat(axis)?;
             return along(x.raw, axis);
         }
-        let (nest, mut merged) = (Nest::pair(&self.raw, &self.raw), self.raw.clone());
-        (merged.layout.shape, merged.layout.strides) =
-            nest.axes.iter().rev().map(|axis| (axis.extent, axis.strides[0] as isize)).unzip();
-        merged.layout.offset += nest.origins[0].wrapping_sub(self.address()) as isize;
-        let longest = (0..nest.axes.len()).max_by_key(|&axis| merged.layout.shape[axis]).unwrap_or(0);
+        let merged = Nest::pair(&self.raw, &self.raw).part_of(0, &self.raw, self.ndim());
+        let longest = (0..merged.layout.ndim()).max_by_key(|&axis| merged.layout.shape[axis]).unwrap_or(0);
         let partial = along(merged, longest as isize)?;
         if partial.ndim() == 0 { Ok(partial) } else { again(partial) }
     }

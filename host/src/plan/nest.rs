@@ -59,6 +59,15 @@ impl<const K: usize> Nest<K> {
         self
     }
 
+    /// The part of `array`, which is operand `k`, that the loops visit. They replace its first `rank` axes.
+    pub fn part_of(&self, k: usize, array: &RawArray, rank: usize) -> RawArray {
+        let loops = self.axes.iter().rev().map(|axis| (axis.extent, axis.strides[k] as isize));
+        let mut part = array.clone();
+        (part.layout.shape, part.layout.strides) = loops.chain(array.layout.axes().skip(rank)).unzip();
+        part.layout.offset += self.origins[k].wrapping_sub(array.address()) as isize;
+        part
+    }
+
     /// Whether operand `k`'s items of `size` bytes follow one another without gaps.
     pub fn is_dense(&self, k: usize, size: usize) -> bool {
         let follows = |expected: i64, axis: &Axis<K>| {

@@ -17,7 +17,8 @@ use crate::layout::{Layout, Order};
 use crate::npy::descr;
 use crate::raw::{Item, Memory, RawArray};
 
-/// A device array for Python, such as a gufunc's result on a GPU. `cupy.asarray`, `torch.from_dlpack` and their like use it in place, once it is ready.
+/// A device array for Python, such as a gufunc's result on a GPU. `cupy.asarray`, `torch.from_dlpack` and their
+/// like use it in place, once it is ready.
 #[pyclass(frozen, module = "ndcuda")]
 pub struct Array(pub DynArray);
 

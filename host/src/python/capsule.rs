@@ -1,6 +1,7 @@
 //! DLPack tensors in Python's capsules.
 
 use std::ffi::CStr;
+use std::ptr::NonNull;
 
 use dlpark::DlpackFlags;
 use dlpark::ffi::{DLDeviceType, DLManagedTensor, DLManagedTensorVersioned};
@@ -11,6 +12,7 @@ use pyo3::types::{IntoPyDict, PyCapsule};
 
 use crate::array::DynArray;
 use crate::device::Device;
+use crate::error::ErrorKind;
 use crate::interop::{self, Imported, Managed};
 
 /// The names of a capsule that holds a tensor, before and after a consumer takes it.
@@ -43,11 +45,15 @@ pub fn export<'py, M: Capsule>(
             }
         }
     }
-    py.detach(|| array.raw.hand_over())?;
-    let tensor = interop::export::<M>(&array.raw, &array.dtype(), flags)
-        .map_err(|error| PyBufferError::new_err(error.to_string()))?;
+    // The export waits for the array. A pointer cannot leave `detach`, but its address can.
+    let address =
+        py.detach(|| interop::export::<M>(&array.raw, &array.dtype(), flags).map(NonNull::expose_provenance));
+    let tensor = address.map(NonNull::with_exposed_provenance).map_err(|error| match error.kind() {
+        ErrorKind::Type | ErrorKind::Shape => PyBufferError::new_err(error.to_string()),
+        _ => error.into(),
+    })?;
     // SAFETY: the name says what the pointer is, and the destructor frees it unless a consumer has taken it.
-    unsafe { PyCapsule::new_with_pointer_and_destructor(py, tensor.cast(), M::NAME, Some(drop_unused::<M>)) }
+    unsafe { PyCapsule::new_with_pointer_and_destructor(py, tensor, M::NAME, Some(drop_unused::<M>)) }
 }
 
 impl Imported {

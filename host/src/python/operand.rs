@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 
 use super::array::Array;
 use crate::backend;
-use crate::device::{Device, DeviceKind};
+use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::interop::{self, Imported, RawStream};
 use crate::layout::{Layout, PerAxis};
@@ -181,8 +181,7 @@ pub fn run<'a, R: Send>(
     let (mut streams, mut shared) = (SmallVec::<[RawStream; 2]>::new(), None);
     for operand in operands {
         operand.raw.check_device(device)?;
-        let on_gpu = matches!(device.kind(), DeviceKind::Cuda(_));
-        streams.extend(operand.stream.filter(|stream| on_gpu && !streams.contains(stream)));
+        streams.extend(operand.stream.filter(|stream| !streams.contains(stream)));
         shared = shared.or(operand.raw.device().map(|_| &operand.raw).filter(|raw| raw.is_exported()));
     }
     let settle = || shared.map_or(Ok(()), RawArray::await_consumers);
