@@ -200,6 +200,7 @@ impl Block {
     fn free(self, home: &Timeline, size: usize) {
         // A failure means a dead context, which holds no memory.
         if home.follow(&self.history, true).is_ok() {
+            if *SANITIZED && crate::plan::tuning::knob("DRAIN", 0) == 1 { _ = home.queue.drain(); }
             // SAFETY: no array has the block, and the stream is behind all the work that uses it.
             unsafe { home.queue.free(self.address, size) }
         }

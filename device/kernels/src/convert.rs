@@ -6,7 +6,9 @@ use ndcuda::kernel::*;
 use ndcuda::number::NumberType;
 use ndcuda::vector::Vector;
 
-use crate::grid::{Grid, THREADS};
+use ndcuda::lattice::Lattice;
+
+use crate::THREADS;
 
 /// The runs that a thread of [`cast`] converts.
 pub const RUNS: usize = 4;
@@ -21,7 +23,7 @@ pub const fn run_len(to: usize, from: usize) -> usize {
 #[repr(C)]
 pub struct Cast {
     /// A position for each run. The quantities are its destination and source addresses.
-    pub grid: Grid<2>,
+    pub lattice: Lattice<2>,
     /// The source's type.
     pub from: NumberType,
     /// Whether a run is [`run_len`] elements, rather than one.
@@ -34,12 +36,12 @@ by_value!([] Cast);
 /// # Safety
 /// The addresses must be valid and aligned to the size of a run, and no destination may be another's.
 #[kernel(T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
-pub unsafe fn cast<T: Number>(Constant(&Cast { ref grid, from, vectors }): Constant<Cast>) {
+pub unsafe fn cast<T: Number>(Constant(&Cast { ref lattice, from, vectors }): Constant<Cast>) {
     let first = thread::block_idx_x() * THREADS * RUNS as u32 + thread::thread_idx_x();
     // A thread past the end converts the last run again, and does not store it.
     let positions: [u32; RUNS] = core::array::from_fn(|run| first + run as u32 * THREADS);
-    let places = positions.map(|position| grid.locate(position.min(grid.len - 1)));
-    let live = positions.map(|position| position < grid.len);
+    let places = positions.map(|position| lattice.locate(position.min(lattice.len - 1)));
+    let live = positions.map(|position| position < lattice.len);
     macro_rules! dispatch {
         ($($variant:ident $type:ty, $name:literal;)*) => {
             match from {

@@ -7,33 +7,35 @@ use ndcuda::arg::by_value;
 use ndcuda::kernel::*;
 use ndcuda::vector::Vector;
 
-use crate::grid::{Grid, THREADS};
+use ndcuda::lattice::Lattice;
+
+use crate::THREADS;
 
 /// The words that a thread moves, all loaded before the first is stored.
 pub const fn words_per_thread(word: usize) -> usize {
     if word <= 4 { 8 } else { 4 }
 }
 
-/// Copies a word of `WORD` bytes for each position of `grid`, whose quantities are the destination
+/// Copies a word of `WORD` bytes for each position of `lattice`, whose quantities are the destination
 /// and source addresses.
 ///
 /// # Safety
 /// Those must be valid and aligned, and no destination may be another's or a source.
 #[kernel(WORD = [1, 2, 4, 8, 16])]
-pub unsafe fn copy_direct<const WORD: usize>(Constant(grid): Constant<Grid<2>>) {
+pub unsafe fn copy_direct<const WORD: usize>(Constant(lattice): Constant<Lattice<2>>) {
     let count = const { words_per_thread(WORD) };
     let first = thread::block_idx_x() * THREADS * count as u32 + thread::thread_idx_x();
     let mut moves = [(0, Vector::UNSET); 8];
     for (which, (destination, word)) in moves[..count].iter_mut().enumerate() {
         let position = first + which as u32 * THREADS;
-        if position < grid.len {
-            let [to, from] = grid.locate(position);
+        if position < lattice.len {
+            let [to, from] = lattice.locate(position);
             // SAFETY: the caller vouches for the source.
             (*destination, *word) = (to, unsafe { Vector::load_part(global(from), WORD) });
         }
     }
     for (which, (destination, word)) in moves[..count].iter().enumerate() {
-        if first + which as u32 * THREADS < grid.len {
+        if first + which as u32 * THREADS < lattice.len {
             // SAFETY: the caller vouches for the destination.
             unsafe { word.store_part(global(*destination), WORD) };
         }

@@ -6,7 +6,9 @@
 pub mod arithmetic;
 pub mod convert;
 pub mod direct;
-pub mod grid;
 pub mod reduce;
 pub mod select;
 pub mod tiled;
+
+/// Threads in a block, for every kernel here but the tiled copy.
+pub const THREADS: u32 = 256;

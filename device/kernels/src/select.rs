@@ -6,7 +6,9 @@ use ndcuda::kernel::*;
 use ndcuda::vector::Vector;
 use ndcuda::view::Integer;
 
-use crate::grid::{Grid, THREADS};
+use ndcuda::lattice::Lattice;
+
+use crate::THREADS;
 
 /// `a` where `condition` holds, and `b` elsewhere.
 #[ufunc(W = [u8, u16, u32, u64, [u64; 2]])]
@@ -23,7 +25,7 @@ pub const TAKEN: usize = 4;
 pub struct Take {
     /// A position for each word. The quantities are the addresses of its destination, of its source
     /// at index 0, and of its `i64` index.
-    pub grid: Grid<3>,
+    pub lattice: Lattice<3>,
     /// The extent of the source's indexed axis.
     pub extent: usize,
     /// Its stride.
@@ -37,11 +39,11 @@ by_value!([] Take);
 /// The addresses must be valid and aligned for every index inside the extent, and no destination may
 /// be another's.
 #[kernel(WORD = [1, 2, 4, 8, 16])]
-pub unsafe fn take<const WORD: usize>(Constant(&Take { ref grid, extent, stride }): Constant<Take>) {
+pub unsafe fn take<const WORD: usize>(Constant(&Take { ref lattice, extent, stride }): Constant<Take>) {
     let first = thread::block_idx_x() * THREADS * TAKEN as u32 + thread::thread_idx_x();
     // A thread past the end reads the last word again, and does not store it.
     let positions: [u32; TAKEN] = core::array::from_fn(|which| first + which as u32 * THREADS);
-    let places = positions.map(|position| grid.locate(position.min(grid.len - 1)));
+    let places = positions.map(|position| lattice.locate(position.min(lattice.len - 1)));
     // SAFETY: the caller vouches for the addresses, and each index is checked.
     unsafe {
         let indices = places.map(|[_, _, index]| global::<i64>(index).read());
@@ -50,7 +52,7 @@ pub unsafe fn take<const WORD: usize>(Constant(&Take { ref grid, extent, stride 
             Vector::load_part(global(places[which][1].wrapping_add_signed(index as i64 * stride)), WORD)
         });
         for (which, word) in words.iter().enumerate() {
-            if positions[which] < grid.len {
+            if positions[which] < lattice.len {
                 word.store_part(global(places[which][0]), WORD);
             }
         }

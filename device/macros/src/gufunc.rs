@@ -10,7 +10,7 @@ use crate::entry::{Choices, EntryPoint, Function};
 use crate::signature::{Dim, Signature};
 
 /// The variants of `ndcuda_device::gufunc::Variant`, in its order.
-const VARIANTS: [&str; 5] = ["direct", "staged", "small", "streamed", "serial"];
+const VARIANTS: [&str; 6] = ["direct", "staged", "small", "streamed", "serial", "tiled"];
 
 pub struct Arguments(LitStr, Choices);
 
@@ -67,10 +67,17 @@ pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<Token
         on_gpu: match suffix {
             "serial" => false,
             "small" | "streamed" => !team && !signature.dims.is_empty(),
+            "tiled" => !team && signature.dims.is_empty(),
             _ => true,
         },
-        block: quote!(#device::gufunc::params::Params<#count>),
-        body: quote!(#device::gufunc::run::<#marker, #count, #variant>(block)),
+        block: match suffix {
+            "tiled" => quote!(#device::gufunc::params::TiledParams<#count>),
+            _ => quote!(#device::gufunc::params::Params<#count>),
+        },
+        body: match suffix {
+            "tiled" => quote!(#device::gufunc::run_tiled::<#marker, #count>(block)),
+            _ => quote!(#device::gufunc::run::<#marker, #count, #variant>(block)),
+        },
     });
     let items: Vec<_> = operands.iter().map(Operand::item).collect();
     let (inputs, outputs) = items.split_at(signature.inputs);

@@ -1,16 +1,17 @@
-//! The direct variant of a ufunc: each thread loads vectors of rows into registers, runs the body
-//! on them there, and stores vectors of results.
+//! The variants of a ufunc: each thread loads vectors of rows into registers, runs the body on them there,
+//! and stores vectors of results.
 
 use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
-use super::params::{Cover, Params, Spread};
+use super::params::{Params, Spread, TiledParams};
 use super::row::Cores;
 use super::team::Team;
-use super::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
-use super::{Body, Role, Row, Visitor};
+use super::tuning::{THREADS, UFUNC_VECTORS};
+use super::{Body, Core, Role, Row, Visitor};
 use crate::element::Element;
+use crate::tile::{Block, Span};
 use crate::vector::Vector;
 use crate::{arch, thread};
 
@@ -18,13 +19,69 @@ use crate::{arch, thread};
 pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
     let thread = thread::thread_idx_x();
     let [mut first, mut second]: [Run<B, K>; UFUNC_VECTORS] =
-        [Run::new(params, thread), Run::new(params, THREADS + thread)];
+        [Run::straight(params, thread), Run::straight(params, THREADS + thread)];
     // SAFETY: each row that exists is in one run, which is loaded before it is finished.
     unsafe {
         B::each_operand(&mut first);
         B::each_operand(&mut second);
         first.finish();
         second.finish();
+    }
+}
+
+/// For inputs that run across the output: the block loads a tile of each, and takes the rows in that.
+#[inline(always)]
+pub(super) unsafe fn run_tiled<B: Body<K>, const K: usize>(TiledParams { plan, params }: &TiledParams<K>) {
+    let (word, width) = (const { B::SIGNATURE.widest_input() }, Run::<B, K>::WIDTH);
+    let Some(block) = Block::new(plan, word) else { return };
+    let inputs = |spread| {
+        let fits = move |core: &Core| spread != Spread::Tiled || core.item_size == word;
+        core::array::from_fn::<_, K, _>(|k| {
+            let (core, operand) = (&B::SIGNATURE.operands[k], &params.operands[k]);
+            (!core.role.is_output() && fits(core) && operand.spread == spread).then_some(operand)
+        })
+    };
+    let tiles = inputs(Spread::Tiled).map(|input| input.map(|input| block.moved(input.address & !15, input.tile_offset)));
+    let first_row = |span: &Span| (span.address() / word as u64) as u32;
+
+    // One request for each sector's worth, so that the other inputs arrive while the tiles do.
+    let mut number = 2 * thread::thread_idx_x();
+    while number < block.vectors() {
+        if let Some(span) = block.vector(number) {
+            for (input, core) in inputs(Spread::Dense).iter().zip(B::SIGNATURE.operands) {
+                if let Some(input) = input {
+                    arch::prefetch(arch::global(input.address + u64::from(first_row(&span)) * core.item_size as u64));
+                }
+            }
+        }
+        number += 2 * THREADS;
+    }
+    // SAFETY: the planner sized shared memory for the tiles, and the whole block reaches the barrier. Each row
+    // is in one span, and so in one run.
+    unsafe {
+        for k in 0..K {
+            if let Some(tile) = tiles[k] {
+                tile.load();
+            }
+        }
+        arch::barrier();
+        number = thread::thread_idx_x();
+        while number < block.vectors() + block.ends() {
+            let span = if number < block.vectors() { block.vector(number) } else { Some(block.end(number - block.vectors())) };
+            number += THREADS;
+            let Some(mut span) = span else { continue };
+            while span.size() > 0 {
+                let mut run = Run::<B, K>::in_plane(params, first_row(&span), span.size() as u32 / word as u32);
+                B::each_operand(&mut run);
+                for k in 0..K {
+                    if let Some(tile) = tiles[k] {
+                        run.values[k] = tile.gather(&span, width, run.len as usize);
+                    }
+                }
+                span.skip(run.len as usize * word);
+                run.finish();
+            }
+        }
     }
 }
 
@@ -41,37 +98,31 @@ struct Run<'a, B, const K: usize> {
 impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
     const WIDTH: usize = if let Some(rows) = B::SIGNATURE.vector_rows() { rows } else { 1 };
 
-    /// The block's run number `slot`.
     #[inline(always)]
-    fn new(params: &'a Params<K>, slot: u32) -> Self {
-        let (block, width, Cover { patches, across, down }) =
-            (thread::block_idx_x(), Self::WIDTH as u32, params.cover);
-        let (columns, lines) = (params.loops.extents[0].get(), params.loops.extents[1].get());
-        let (first, left) = if patches {
-            let (rest, patch_x) = across.div_rem(block);
-            let (plane, patch_y) = down.div_rem(rest);
-            let (warp, lane) = (slot / 32, slot % 32);
-            let y = patch_y * PATCH_HEIGHT + warp / (PATCH_WIDTH / 4) * 8 + lane / 4;
-            let line = (plane * lines + y) * columns;
-            // Each line's runs start where a dense operand's sectors do.
-            let start = line / (2 * width) * (2 * width)
-                + (patch_x * PATCH_WIDTH + warp % (PATCH_WIDTH / 4) * 4 + lane % 4) * width;
-            let (first, end) = (start.max(line), (start + width).min(line + columns));
-            (first, if y < lines { end.saturating_sub(first) } else { 0 })
-        } else {
-            let vector = block * THREADS * UFUNC_VECTORS as u32 + slot;
-            let (plane, vector) = if params.loops.rank <= 2 { (0, vector) } else { across.div_rem(vector) };
-            let first = plane.saturating_mul(lines * columns).saturating_add(vector * width);
-            (first, if first < params.rows { lines * columns - vector * width } else { 0 })
-        };
-        Self {
-            params,
-            first,
-            len: left.min(width),
-            storing: false,
-            values: [Vector::ZERO; K],
-            body: PhantomData,
+    fn new(params: &'a Params<K>, first: u32, len: u32) -> Self {
+        let len = len.min(Self::WIDTH as u32);
+        Self { params, first, len, storing: false, values: [Vector::ZERO; K], body: PhantomData }
+    }
+
+    /// The block's run number `slot`, when blocks go straight through the rows.
+    #[inline(always)]
+    fn straight(params: &'a Params<K>, slot: u32) -> Self {
+        let (width, area) = (Self::WIDTH as u32, params.loops.extents[0].get() * params.loops.extents[1].get());
+        let vector = thread::block_idx_x() * THREADS * UFUNC_VECTORS as u32 + slot;
+        let (plane, vector) = if params.loops.rank <= 2 { (0, vector) } else { params.plane_vectors.div_rem(vector) };
+        let first = plane.saturating_mul(area).saturating_add(vector * width);
+        Self::new(params, first, if first < params.rows { area - vector * width } else { 0 })
+    }
+
+    /// Up to `len` rows from `first` on. Only a strided operand needs them to be in one plane.
+    #[inline(always)]
+    fn in_plane(params: &'a Params<K>, first: u32, len: u32) -> Self {
+        if params.loops.rank <= 2 || params.operands.iter().all(|operand| operand.spread != Spread::Strided) {
+            return Self::new(params, first, len);
         }
+        let [columns, lines, ..] = params.loops.extents;
+        let (line, column) = columns.div_rem(first);
+        Self::new(params, first, len.min((lines.get() - lines.div_rem(line).1) * columns.get() - column))
     }
 
     /// Runs the body on the loaded rows, and stores the results.
@@ -100,7 +151,7 @@ impl<B: Body<K>, const K: usize> Visitor for Run<'_, B, K> {
     #[inline(always)]
     unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
         let (params, operand) = (self.params, &self.params.operands[k]);
-        if self.len == 0 || !operand.moves(role, self.storing) {
+        if self.len == 0 || operand.spread == Spread::Tiled || !operand.moves(role, self.storing) {
             return;
         }
         let (item, size) = (size_of::<T>() as isize, Self::WIDTH * size_of::<T>());

@@ -28,7 +28,7 @@ pub use signature::{Core, Dim, Habit, Role, Signature};
 
 use crate::element::Element;
 use crate::entry::{Entry, Instance};
-use params::Params;
+use params::{Params, TiledParams};
 
 /// A user's function with `K` operands, as the engine calls it.
 ///
@@ -73,6 +73,8 @@ pub enum Variant {
     Streamed,
     /// One CPU thread takes a long run of rows. This one has no PTX.
     Serial,
+    /// As `Direct`, for a ufunc with inputs that run across its output. They pass through tiles in shared memory.
+    Tiled,
 }
 
 /// Runs one thread of a variant. One that does not suit the signature is empty.
@@ -98,6 +100,18 @@ pub unsafe fn run<B: Body<K>, const K: usize, const VARIANT: usize>(params: &Par
         } else if const { VARIANT == Variant::Streamed as usize && B::SIGNATURE.streams() } {
             streamed::run::<B, K>(params);
         }
+    }
+}
+
+/// [`run`] for [`Variant::Tiled`], which has a longer argument block.
+///
+/// # Safety
+/// As for [`run`].
+#[inline(always)]
+pub unsafe fn run_tiled<B: Body<K>, const K: usize>(params: &TiledParams<K>) {
+    if const { B::SIGNATURE.vector_rows().is_some() } {
+        // SAFETY: passed on to the caller.
+        unsafe { elementwise::run_tiled::<B, K>(params) }
     }
 }
 

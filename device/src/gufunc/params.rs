@@ -23,8 +23,10 @@ pub struct Params<const K: usize> {
     pub rows: u32,
     /// The rows that a block of the staged or serial variant takes.
     pub tile_rows: u32,
-    /// How a ufunc's threads cover the rows.
-    pub cover: Cover,
+    /// A ufunc's vectors of rows in each *plane* of the first two loop axes.
+    pub plane_vectors: Divisor,
+    /// The shape of a staged tile.
+    pub patch: Patch,
     /// The shape of a team.
     pub team: Geometry,
     /// The loop axes.
@@ -35,16 +37,33 @@ pub struct Params<const K: usize> {
     pub operands: [Placement; K],
 }
 
-/// How a ufunc's threads cover each *plane* of the first two loop axes with vectors of rows.
+/// The argument block of the tiled variant. The plan's destination is the rows in their order, as words from
+/// address 0, and its source is any [`Spread::Tiled`] operand less the whole vectors of its address.
+#[repr(C)]
+pub struct TiledParams<const K: usize> {
+    /// The tiles.
+    pub plan: crate::tile::Plan,
+    /// The rest.
+    pub params: Params<K>,
+}
+
+/// Which rows a block of the staged variant takes if operands run along different loop axes. The rows are then
+/// `columns` runs of `lines`, and a tile is a rectangle of those, whose sides are powers of two.
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Cover {
-    /// Whether blocks take rectangular patches, rather than going straight through.
-    pub patches: bool,
-    /// The patches along the first axis or, without patches, the vectors in a plane.
+pub struct Patch {
+    /// The lines of a tile, or 0 if tiles go straight through the rows.
+    pub height: u32,
+    /// The rows in a column.
+    pub lines: u32,
+    /// The columns.
+    pub columns: u32,
+    /// The tiles across a band of columns. Blocks finish one band before they start the next.
     pub across: Divisor,
-    /// The patches along the second axis.
+    /// The tiles down a column.
     pub down: Divisor,
+    /// Where in shared memory each operand in turn keeps the address of each row.
+    pub addresses: u32,
 }
 
 /// How the threads of a launch form teams. Counts of threads are powers of two.
@@ -131,6 +150,8 @@ pub struct Placement {
     pub skewed: bool,
     /// Whether its rows are nearer than a row's elements. A tile's rows are then a power of two.
     pub columnar: bool,
+    /// Whether it runs along the lines of a [`Patch`], from column to column.
+    pub crosswise: bool,
     /// Where its tile starts in shared memory.
     pub tile_offset: u32,
     /// The distance in bytes between rows of that tile.
@@ -151,6 +172,8 @@ pub enum Spread {
     Repeated,
     /// Nowhere: it is a host scalar, carried in the argument block.
     Literal,
+    /// Across the rows of a ufunc, which gathers it from a tile.
+    Tiled,
 }
 
 impl Placement {
@@ -164,6 +187,7 @@ impl Placement {
         preload: false,
         skewed: false,
         columnar: false,
+crosswise: false,
         tile_offset: 0,
         tile_pitch: 0,
         core_size: Divisor::ONE,
@@ -179,9 +203,9 @@ impl Placement {
 impl<const K: usize> Params<K> {
     /// A block with only the core dimensions filled in.
     pub fn new(dims: [usize; MAX_DIMS]) -> Self {
-        let cover = Cover { patches: false, across: Divisor::ONE, down: Divisor::ONE };
+        let patch = Patch { height: 0, lines: 0, columns: 0, across: Divisor::ONE, down: Divisor::ONE, addresses: 0 };
         let (team, loops) = (Geometry::SOLO, Axes::new(core::iter::empty()));
-        Self { rows: 0, tile_rows: 0, cover, team, loops, dims, operands: [Placement::BLANK; K] }
+        Self { rows: 0, tile_rows: 0, plane_vectors: Divisor::ONE, patch, team, loops, dims, operands: [Placement::BLANK; K] }
     }
 
     /// Where the core of operand `k` starts in `row`.
@@ -191,11 +215,17 @@ impl<const K: usize> Params<K> {
         arch::global(self.loops.locate(row, [operand.address], |_, axis| operand.loop_strides[axis])[0])
     }
 
-    /// Where every core starts in `row`.
+    /// The address of every core in `row`.
+    #[inline(always)]
+    pub(super) fn addresses(&self, row: u32) -> [u64; K] {
+        let origins = core::array::from_fn(|k| self.operands[k].address);
+        self.loops.locate(row, origins, |k, axis| self.operands[k].loop_strides[axis])
+    }
+
+    /// The same as pointers.
     #[inline(always)]
     pub(super) fn locate_all<B: Body<K>>(&self, row: u32) -> [*mut u8; K] {
-        let origins: [u64; K] = core::array::from_fn(|k| self.operands[k].address);
-        let addresses = self.loops.locate(row, origins, |k, axis| self.operands[k].loop_strides[axis]);
+        let addresses = self.addresses(row);
         let mut starts = [core::ptr::null_mut(); K];
         for (k, core) in B::SIGNATURE.operands.iter().enumerate() {
             let address = addresses[k];

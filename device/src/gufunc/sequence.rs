@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::vector::Vector;
-use crate::view::{View, ViewBase};
+use crate::view::{TeamOut, View, ViewBase};
 
 /// A row of values that are computed on demand: a view, [`indices`], or a `map` or `zip` of those.
 pub trait Sequence: Source {
@@ -68,18 +68,45 @@ macro_rules! vectors_of {
 }
 pub(super) use vectors_of;
 
-impl<T: Element, A> Vectors for ViewBase<'_, T, 1, A> {
+impl<T: Element, A> ViewBase<'_, T, 1, A> {
+    #[inline(always)]
+    fn has_gaps(&self) -> bool {
+        self.byte_strides() != [size_of::<T>() as isize]
+    }
+
+    /// How far the element at `index` is before the next vector of `width`, in bytes.
+    #[inline(always)]
+    fn shortfall(&self, index: usize, width: usize) -> usize {
+        (self.address([0]).addr() + index * size_of::<T>()).wrapping_neg() % (width * size_of::<T>())
+    }
+}
+
+/// An input with gaps is gathered, and so has a vector anywhere.
+impl<T: Element> Vectors for View<'_, T, 1> {
     const WIDTH: usize = Vector::lanes::<T>();
 
     #[inline(always)]
     fn lead(&self, width: usize) -> Option<usize> {
-        Some(self.address([0]).addr().wrapping_neg() / size_of::<T>() % width)
+        (!self.has_gaps()).then(|| self.shortfall(0, width) / size_of::<T>())
     }
 
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
-        let address = self.address([0]).addr() + index * size_of::<T>();
-        self.byte_strides() == [size_of::<T>() as isize] && address.is_multiple_of(width * size_of::<T>())
+        self.has_gaps() || self.shortfall(index, width) == 0
+    }
+}
+
+impl<T: Element> Vectors for TeamOut<'_, T, 1> {
+    const WIDTH: usize = Vector::lanes::<T>();
+
+    #[inline(always)]
+    fn lead(&self, width: usize) -> Option<usize> {
+        Some(self.shortfall(0, width) / size_of::<T>())
+    }
+
+    #[inline(always)]
+    fn is_aligned(&self, index: usize, width: usize) -> bool {
+        !self.has_gaps() && self.shortfall(index, width) == 0
     }
 }
 
@@ -133,6 +160,10 @@ impl<T: Element> Source for View<'_, T, 1> {
         unsafe {
             if width == 1 {
                 Elements { one: self.get_unchecked(index) }
+            } else if self.has_gaps() {
+                let mut many = Vector::UNSET;
+                (0..width).for_each(|lane| many.set(lane, self.get_unchecked(index + lane)));
+                Elements { many }
             } else {
                 Elements {
                     many: Vector::load_part(self.address([0]).add(index).cast(), width * size_of::<T>()),

@@ -99,6 +99,16 @@ impl Signature {
         Some(Vector::SIZE / widest)
     }
 
+    /// The size of the widest input's elements: those that the tiled variant can gather.
+    pub const fn widest_input(&self) -> usize {
+        let (mut k, mut widest) = (0, 1);
+        while k < self.operands.len() && !self.operands[k].role.is_output() {
+            widest = if self.operands[k].item_size > widest { self.operands[k].item_size } else { widest };
+            k += 1;
+        }
+        widest
+    }
+
     /// The largest core dimension of the small variant, if this gufunc has one.
     pub const fn small_extent(&self) -> Option<usize> {
         let (extent, rank) = match self.widest_rank() {

@@ -4,7 +4,7 @@
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 
-use super::params::{Params, Placement, Spread};
+use super::params::{Params, Patch, Placement, Spread};
 use super::row::Cores;
 use super::team::Team;
 use super::tuning::VECTORS_IN_FLIGHT;
@@ -15,9 +15,7 @@ use crate::{arch, thread};
 
 #[inline(always)]
 pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: &Params<K>) {
-    let first = thread::block_idx_x() * params.tile_rows;
-    let rows = params.tile_rows.min(params.rows - first);
-    let mut tile = Tile { params, signature: B::SIGNATURE, first, rows, storing: false };
+    let mut tile = Tile::new(params, B::SIGNATURE);
 
     let (thread, rounds) = (thread::thread_idx_x(), Cell::new(0));
     let (team, mut row, teams) = if B::SIGNATURE.team {
@@ -30,16 +28,17 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: 
     // and between them each row of the tile belongs to one team.
     unsafe {
         tile.prefetch();
+        tile.note_addresses();
         B::each_operand(&mut tile);
         arch::barrier();
-        while row < rows {
+        while row < tile.rows {
             let starts =
                 core::array::from_fn(|k| tile.start(k).add((row * params.operands[k].tile_pitch) as usize));
             let operands = Row::new(params, starts, Cores::Dense, team);
-            if SMALL {
-                super::registers::run::<B, K>(operands)
-            } else {
-                B::run(&operands)
+            match tile.row_in(row) {
+                Some(_) if SMALL => super::registers::run::<B, K>(operands),
+                Some(_) => B::run(&operands),
+                None => {}
             }
             row += teams;
         }
@@ -54,7 +53,10 @@ struct Tile<'a, const K: usize> {
     params: &'a Params<K>,
     signature: &'static Signature,
     first: u32,
+    /// The places for rows. In a patch, some may be empty.
     rows: u32,
+    /// The lines and columns that a patch has from its first row on.
+    left: [u32; 2],
     storing: bool,
 }
 
@@ -68,7 +70,7 @@ impl<const K: usize> Visitor for Tile<'_, K> {
         // SAFETY: each range lies inside the block's rows of the operand.
         unsafe {
             match operand.spread {
-                Spread::Literal => {}
+                Spread::Literal | Spread::Tiled => {}
                 Spread::Dense => self.move_dense(k, self.rows * operand.core_size.get()),
                 Spread::Strided => self.move_elements::<T>(k, self.rows),
                 Spread::Repeated => self.move_elements::<T>(k, 1),
@@ -77,7 +79,69 @@ impl<const K: usize> Visitor for Tile<'_, K> {
     }
 }
 
-impl<const K: usize> Tile<'_, K> {
+impl<'a, const K: usize> Tile<'a, K> {
+    #[inline(always)]
+    fn new(params: &'a Params<K>, signature: &'static Signature) -> Self {
+        let (block, Patch { height, lines, columns, across, down, .. }) = (thread::block_idx_x(), params.patch);
+        if height == 0 {
+            let first = block * params.tile_rows;
+            let rows = params.tile_rows.min(params.rows - first);
+            return Self { params, signature, first, rows, left: [0; 2], storing: false };
+        }
+        let (rest, x) = across.div_rem(block);
+        let (band, y) = down.div_rem(rest);
+        let (line, column) = (y * height, (band * across.get() + x) * (params.tile_rows >> height.trailing_zeros()));
+        let (first, left) = (column.wrapping_mul(lines).wrapping_add(line), [lines - line, columns.saturating_sub(column)]);
+        Self { params, signature, first, rows: params.tile_rows, left, storing: false }
+    }
+
+    /// The row in one of the tile's places. A patch has its columns one after another, each turned a step further
+    /// than the last, so that a line is spread over the banks.
+    #[inline(always)]
+    fn row_in(&self, place: u32) -> Option<u32> {
+        let Patch { height, lines, .. } = self.params.patch;
+        if height == 0 {
+            return Some(self.first + place);
+        }
+        let x = place >> height.trailing_zeros();
+        let y = place.wrapping_sub(x) & (height - 1);
+        (y < self.left[0] && x < self.left[1]).then(|| self.first + x * lines + y)
+    }
+
+    /// The place of a patch's row, counting line by line.
+    #[inline(always)]
+    fn place_across(&self, number: u32) -> u32 {
+        let height = self.params.patch.height;
+        let width = self.params.tile_rows >> height.trailing_zeros();
+        let (y, x) = (number >> width.trailing_zeros(), number & (width - 1));
+        x * height + ((y + x) & (height - 1))
+    }
+
+    /// Where a patch keeps the address of operand `k`'s core for one of its places, or 0 if that is empty.
+    #[inline(always)]
+    fn address(&self, k: usize, place: u32) -> *mut u64 {
+        let offset = self.params.patch.addresses + (k as u32 * self.params.tile_rows + place) * 8;
+        arch::dynamic_shared().0.wrapping_add(offset as usize).cast()
+    }
+
+    /// Locates a patch's rows once, rather than for each element. Every thread must call this.
+    #[inline(always)]
+    unsafe fn note_addresses(&self) {
+        if self.params.patch.height == 0 {
+            return;
+        }
+        let mut place = thread::thread_idx_x();
+        while place < self.rows {
+            let addresses = self.row_in(place).map_or([0; K], |row| self.params.addresses(row));
+            for (k, &address) in addresses.iter().enumerate() {
+                // SAFETY: the planner made room, and the place is this thread's.
+                unsafe { self.address(k, place).write(address) };
+            }
+            place += thread::block_dim_x();
+        }
+        arch::barrier();
+    }
+
     /// Asks for all the dense inputs at once. They are then loaded one after another, a few vectors at a time.
     #[inline(always)]
     fn prefetch(&self) {
@@ -166,7 +230,16 @@ impl<const K: usize> Tile<'_, K> {
                 let (row, within) = operand.core_size.div_rem(number * item);
                 (row, within / item.max(1))
             };
-            let (mut device, mut rest) = (self.params.locate(self.first + row, k), within);
+            let (mut exists, mut rest) = (row < rows && within < len, within);
+            let row = if operand.crosswise { self.place_across(row) } else { row };
+            let mut device = if self.params.patch.height == 0 || operand.spread == Spread::Repeated {
+                self.params.locate(if self.params.patch.height == 0 { self.first + row } else { 0 }, k)
+            } else {
+                // SAFETY: the place is inside the tile.
+                let address = unsafe { self.address(k, row & (height - 1)).read() };
+                exists &= address != 0;
+                arch::global(address)
+            };
             for axis in (0..dims.len()).rev() {
                 let extent = (self.params.dims[dims[axis]] as u32).max(1);
                 let index = if axis == 0 { rest } else { rest % extent };
@@ -175,7 +248,7 @@ impl<const K: usize> Tile<'_, K> {
             }
             let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
             let (to, from) = if self.storing { (device, shared) } else { (shared, device) };
-            (row < rows && within < len, to.cast::<T>(), from.cast::<T>())
+            (exists, to.cast::<T>(), from.cast::<T>())
         };
         let in_flight = if self.storing || size_of::<T>() > Vector::SIZE { 1 } else { VECTORS_IN_FLIGHT };
         let (mut number, threads) = (thread::thread_idx_x(), thread::block_dim_x());

@@ -19,8 +19,9 @@ impl Member<'_> {
     pub fn traverse<S: Source, K: Sink<S::Item>>(self, values: S, sink: &mut K) {
         let width = const { if S::WIDTH < K::WIDTH { S::WIDTH } else { K::WIDTH } };
         let len = values.count();
-        let lead = sink.lead(width).or(values.lead(width)).unwrap_or(0).min(len);
-        let wide = width > 1
+        let lead = if width > 1 { sink.lead(width).or(values.lead(width)) } else { None };
+        let (has_vectors, lead) = (lead.is_some(), lead.unwrap_or(0).min(len));
+        let wide = has_vectors
             && self.geometry.vectors
             && values.is_aligned(lead, width)
             && sink.is_aligned(lead, width);

@@ -12,13 +12,6 @@ pub const ELEMENTS_IN_FLIGHT: usize = 8;
 /// Vectors of each operand that a ufunc's thread handles.
 pub const UFUNC_VECTORS: usize = 2;
 
-/// A ufunc with a transposed operand gives each block a patch this many vectors wide: a warp
-/// covers 4 by 8 of it, which uses whole 32-byte sectors along both axes.
-pub const PATCH_WIDTH: u32 = 16;
-
-/// The height of that patch, in rows.
-pub const PATCH_HEIGHT: u32 = THREADS * UFUNC_VECTORS as u32 / PATCH_WIDTH;
-
 /// The largest value, in bytes, that a team can reduce or scan.
 pub const MAX_PARTIAL: usize = 64;
 

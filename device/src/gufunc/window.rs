@@ -182,7 +182,9 @@ unsafe fn transfer<T: Element, const STORING: bool>(line: u32, address: u64, str
         let job = [line - lane * pitch, count];
         let (lead, origin) = (exchange(ALL_LANES, job, 0), exchange(ALL_LANES, address, 0));
         let distance = address.wrapping_sub(origin) as i64;
-        if arch::ballot(ALL_LANES, job == lead && i32::try_from(distance).is_ok()) == ALL_LANES {
+        // Rows that lie side by side coalesce as they are.
+        let apart = lane != 1 || distance.unsigned_abs() >= stride.unsigned_abs() as u64 || distance == 0;
+        if arch::ballot(ALL_LANES, job == lead && apart && i32::try_from(distance).is_ok()) == ALL_LANES {
             // Spare lanes repeat the last element, which keeps this free of branches.
             let place = lane.min(count - 1);
             arch::sync_warp(ALL_LANES);

@@ -4,7 +4,7 @@ use ndcuda_device::entry::Block;
 use ndcuda_device::kernel::{Element, Number};
 use ndcuda_device::number::NumberType;
 use ndcuda_kernels::convert::{self, RUNS, run_len};
-use ndcuda_kernels::grid::THREADS;
+use ndcuda_kernels::THREADS;
 
 use super::{ArrayBase, DeviceArray, ElementType, Storage, StorageMut};
 use crate::backend::Task;
@@ -83,15 +83,15 @@ fn cast(commands: &mut Commands, mut nest: Nest<2>, types: [NumberType; 2]) -> R
     }
     let entry = ndcuda_device::with_number_types!(entry);
     let mut launch = |nest: &Nest<2>, vectors: bool| {
-        nest.grids().try_for_each(|grid| {
-            let blocks = (grid.len as usize).div_ceil(THREADS as usize * RUNS);
+        nest.lattices().try_for_each(|lattice| {
+            let blocks = (lattice.len as usize).div_ceil(THREADS as usize * RUNS);
             // SAFETY: the nest lies inside the two arrays, and is aligned as the kernel asks.
             unsafe {
                 commands.launch(Task::linear(
                     entry,
                     blocks,
                     THREADS,
-                    &Block::new(convert::Cast { grid, from: types[1], vectors }),
+                    &Block::new(convert::Cast { lattice, from: types[1], vectors }),
                 ))
             }
         })

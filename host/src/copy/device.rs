@@ -1,9 +1,10 @@
 //! Launches the copy that the planner chooses.
 
 use ndcuda_device::entry::Block;
+use ndcuda_device::tile;
 use ndcuda_kernels::direct::{copy_direct, words_per_thread};
-use ndcuda_kernels::grid::THREADS;
-use ndcuda_kernels::tiled::{self, copy_tiled};
+use ndcuda_kernels::THREADS;
+use ndcuda_kernels::tiled::copy_tiled;
 
 use crate::backend::{Command, Task};
 use crate::device::Device;
@@ -38,17 +39,15 @@ pub unsafe fn copy(device: &Device, commands: &mut Commands, nest: &Nest<2>, ite
             CopyPlan::Contiguous { origins: [to, from], size } => {
                 commands.run(Command::Copy { to, from, size })
             }
-            CopyPlan::Direct { word, nest } => nest.grids().try_for_each(|grid| {
-                let blocks = (grid.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
-                commands.launch(Task::linear(by_word!(copy_direct, word), blocks, THREADS, &Block::new(grid)))
+            CopyPlan::Direct { word, nest } => nest.lattices().try_for_each(|lattice| {
+                let blocks = (lattice.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
+                commands.launch(Task::linear(by_word!(copy_direct, word), blocks, THREADS, &Block::new(lattice)))
             }),
-            CopyPlan::Tiled { word, origins, tiling } => tiling.tiles.grids().try_for_each(|mut grid| {
-                grid.origins[0] = grid.origins[0].wrapping_add(origins[0]);
-                grid.origins[1] = grid.origins[1].wrapping_add(origins[1]);
-                let plan = Block::new(tiled::Plan { tile: tiling.tile, grid, extents: tiling.extents });
-                let task = Task::linear(by_word!(copy_tiled, word), grid.len as usize, tiling.threads, &plan);
+            CopyPlan::Tiled { word, origins, tiling } => tiling.plans(origins).try_for_each(|plan| {
+                let (blocks, plan) = (plan.lattice.len as usize, Block::new(plan));
+                let task = Task::linear(by_word!(copy_tiled, word), blocks, tiling.threads, &plan);
                 let large = nest.len() * item_size >= SPECIALISE_COPY_FROM;
-                let constants = if large { tiled::Plan::tile_shape().collect() } else { Vec::new() };
+                let constants = if large { tile::Plan::tile_shape().collect() } else { Vec::new() };
                 commands.launch(Task { constants: &constants, shared: tiling.shared, ..task })
             }),
         }

@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 
 use ndcuda_device::entry::Block;
 use ndcuda_kernels::direct::{Put, put};
-use ndcuda_kernels::grid::THREADS;
+use ndcuda_kernels::THREADS;
 
 use super::{crew, device, host};
 use crate::backend::{Command, Task};

@@ -4,7 +4,7 @@ use ndcuda_device::entry::Block;
 use ndcuda_device::gufunc::Overloads;
 use ndcuda_device::kernel::{Bool, Element};
 use ndcuda_device::vector::Vector;
-use ndcuda_kernels::grid::THREADS;
+use ndcuda_kernels::THREADS;
 use ndcuda_kernels::select::{self as kernels, FIND_SPAN, TAKEN, Take};
 
 use crate::array::{ArrayBase, DeviceArray, Storage};
@@ -93,13 +93,13 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             axes: axes.chain([words]).collect(),
         };
         device.compute(&result.raw, &[&self.raw, &indices], |commands| {
-            nest.simplified(0).grids().try_for_each(|grid| {
+            nest.simplified(0).lattices().try_for_each(|lattice| {
                 let plan = Block::new(Take {
-                    grid,
+                    lattice,
                     extent: source.shape[axis],
                     stride: source.strides[axis] as i64,
                 });
-                let blocks = (grid.len as usize).div_ceil(THREADS as usize * TAKEN);
+                let blocks = (lattice.len as usize).div_ceil(THREADS as usize * TAKEN);
                 // SAFETY: the nest lies inside the three arrays, in aligned words.
                 unsafe {
                     commands.launch(Task::linear(by_word!(kernels::take, word), blocks, THREADS, &plan))

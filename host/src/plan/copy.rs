@@ -59,7 +59,7 @@ pub fn in_words(nest: &Nest<2>, item_size: usize) -> (usize, Nest<2>) {
 }
 
 /// Whether the destination's fastest axes are the source's too.
-fn runs_alike(nest: &Nest<2>, word: usize) -> bool {
+pub fn runs_alike(nest: &Nest<2>, word: usize) -> bool {
     let mut run = word;
     for (position, axis) in nest.axes.iter().enumerate() {
         let overtakes =

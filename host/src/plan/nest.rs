@@ -1,7 +1,7 @@
 //! The loops that walk several arrays together, made as few and as long as possible.
 
 use ndcuda_device::divisor::{Axes, MAX_COUNT};
-use ndcuda_kernels::grid::{Grid, MAX_AXES};
+use ndcuda_device::lattice::{Lattice, MAX_AXES};
 use smallvec::SmallVec;
 
 use crate::raw::RawArray;
@@ -102,11 +102,11 @@ impl<const K: usize> Nest<K> {
     }
 
     /// The loops as the built-in kernels take them, one for each launch.
-    pub fn grids(&self) -> impl Iterator<Item = Grid<K>> {
+    pub fn lattices(&self) -> impl Iterator<Item = Lattice<K>> {
         self.pieces(MAX_COUNT, MAX_AXES).iter().map(|piece| {
             let strides =
                 std::array::from_fn(|axis| piece.axes.get(axis).map_or([0; K], |axis| axis.strides));
-            Grid { len: piece.len() as u32, axes: piece.extents(), origins: piece.origins, strides }
+            Lattice { len: piece.len() as u32, axes: piece.extents(), origins: piece.origins, strides }
         })
     }
 

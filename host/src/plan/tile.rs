@@ -1,11 +1,11 @@
-//! Shapes the tiles of a tiled copy. `ndcuda_kernels::tiled` explains the terms.
+//! Shapes the tiles of a tiled copy. `ndcuda_device::tile` explains the terms.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
 use std::rc::Rc;
 
 use ndcuda_device::divisor::Divisor;
-use ndcuda_kernels::tiled::{IN_FLIGHT, MAX_TERMS, Numbering, Rows, Term, Tile, spare};
+use ndcuda_device::tile::{IN_FLIGHT, MAX_TERMS, Numbering, Plan, Rows, Term, Tile, spare};
 
 use super::tuning::{
     BAND, BYTE_TILE_BYTES, MAX_GAP, MAX_THREADS, SHORT_AXIS, SPECIALISE_COPY_FROM, TILE_BYTES, WHOLE_ROW,
@@ -24,6 +24,16 @@ pub struct Tiling {
     /// The shared memory that a block needs, in bytes.
     pub shared: usize,
     pub threads: u32,
+}
+
+impl Tiling {
+    /// A plan for each launch, given where the destination and the source start.
+    pub fn plans(&self, origins: [u64; 2]) -> impl Iterator<Item = Plan> {
+        self.tiles.lattices().map(move |mut lattice| {
+            (0..2).for_each(|side| lattice.origins[side] = lattice.origins[side].wrapping_add(origins[side]));
+            Plan { tile: self.tile, lattice, extents: self.extents }
+        })
+    }
 }
 
 /// Plans tiles for `nest`, which counts words, unless either side has no rows to speak of.

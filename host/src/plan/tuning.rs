@@ -93,3 +93,7 @@ pub const LANES: usize = 3;
 
 /// The device memory that such a call uses, unless it is given a budget.
 pub const HOST_CALL_BUDGET: usize = LANES * (128 << 20);
+
+pub fn knob(name: &str, default: usize) -> usize { // TEMP
+    std::env::var(format!("K_{name}")).map_or(default, |v| v.parse().unwrap())
+}

@@ -104,14 +104,17 @@ impl Cuda {
 
     /// Makes our context current until the result is dropped.
     #[inline]
-    fn enter(&self) -> Result<Restore> {
+    fn enter(&self) -> Result<impl Sized> {
+        static TURN: parking_lot::ReentrantMutex<()> = parking_lot::ReentrantMutex::new(());
+        static LOCK: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| crate::plan::tuning::knob("LOCK", 0) == 1);
+        let turn = LOCK.then(|| TURN.lock());
         let previous = current_context()?;
         if previous == self.context.as_raw() {
-            return Ok(Restore(ptr::null_mut()));
+            return Ok((Restore(ptr::null_mut()), turn));
         }
         // SAFETY: the context lives as long as `self`.
         unsafe { sys::cuCtxSetCurrent(self.context.as_raw()) }.checked()?;
-        Ok(Restore(previous))
+        Ok((Restore(previous), turn))
     }
 
     /// Makes one driver call in our context.

@@ -5,7 +5,8 @@ use std::ops::Range;
 
 use ndcuda_device::divisor::Divisor;
 use ndcuda_device::gufunc::Variant;
-use ndcuda_device::gufunc::params::{Geometry, Placement};
+use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS, Placement, TiledParams};
+use ndcuda_device::tile;
 
 use super::{AnyParams, GufuncPlan, Planner};
 
@@ -15,10 +16,13 @@ impl Planner<'_> {
         let field = |offset: usize, size: usize| offset..offset + size;
         let team = offset_of!(AnyParams, team);
         let mut constants =
-            vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, cover), 1)];
+            vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, patch.height), 4)];
         let tiled = matches!(plan.variant, Variant::Staged | Variant::Small);
         if tiled {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
+        }
+        if self.params.patch.height > 0 {
+            constants.extend([offset_of!(AnyParams, tile_rows), offset_of!(AnyParams, patch.addresses)].map(|at| field(at, 4)));
         }
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));
@@ -40,7 +44,7 @@ impl Planner<'_> {
             constants.push(field(operand + offset_of!(Placement, spread), 4));
             constants.push(field(operand + offset_of!(Placement, preload), 1));
             if tiled {
-                constants.push(field(operand + offset_of!(Placement, skewed), 2));
+                constants.push(field(operand + offset_of!(Placement, skewed), 3));
                 let layout = offset_of!(Placement, tile_offset)
                     ..offset_of!(Placement, core_size) + size_of::<Divisor>();
                 constants.push(field(operand + layout.start, layout.len()));
@@ -50,6 +54,11 @@ impl Planner<'_> {
             constants
                 .extend(unit.map(|axis| field(operand + offset_of!(Placement, core_strides) + 8 * axis, 8)));
         }
-        constants
+        if plan.tiles.is_none() {
+            return constants;
+        }
+        let params = offset_of!(TiledParams<MAX_OPERANDS>, params);
+        let moved = constants.into_iter().map(|range| field(params + range.start, range.len()));
+        tile::Plan::tile_shape().chain(moved).collect()
     }
 }

@@ -1,16 +1,17 @@
 //! Chooses how to run a gufunc's body on a set of rows.
 
 mod constants;
+mod elementwise;
 mod staged;
 mod teams;
 
 use std::ops::{Range, RangeInclusive};
 
-use ndcuda_device::divisor::Divisor;
-use ndcuda_device::gufunc::params::{Cover, MAX_OPERANDS, Params, Spread};
-use ndcuda_device::gufunc::tuning::{PATCH_HEIGHT, PATCH_WIDTH, THREADS, UFUNC_VECTORS};
+use ndcuda_device::gufunc::params::{MAX_OPERANDS, Params, Spread};
+use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::window::Window;
 use ndcuda_device::gufunc::{Signature, Variant};
+use ndcuda_device::tile;
 
 use super::Nest;
 use super::tuning::{MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
@@ -29,6 +30,8 @@ pub struct GufuncPlan {
     pub shared: usize,
     /// How many blocks each row should have, and how many it could keep busy if the device has room.
     pub blocks_per_row: RangeInclusive<usize>,
+    /// What comes first in the tiled variant's argument block.
+    pub tiles: Option<Box<tile::Plan>>,
     /// The parts of the argument block that are worth compiling in.
     pub constants: Vec<Range<usize>>,
 }
@@ -57,19 +60,21 @@ pub fn plan(
     device: &Properties,
 ) -> GufuncPlan {
     let vector_rows = signature.vector_rows().filter(|_| device.kind != DeviceKind::Cpu);
-    let patches = vector_rows.is_some() && bring_transposed_axis_second(&mut nest, signature);
     let mut planner = Planner { signature, params, device };
     planner.follow_columns(&mut nest);
     planner.place(&nest);
 
     let size = planner.row_size().saturating_mul(nest.len());
     let specialised = size >= SPECIALISE_FROM * device.small_job;
+    let large = size >= device.small_job;
     let mut plan = match vector_rows {
         _ if device.kind == DeviceKind::Cpu => planner.serial(),
-        Some(width) => planner.elementwise(width, patches),
-        None if size >= device.small_job && planner.suits_staging() => planner.staged(specialised),
-        None if signature.team => planner.teams(),
-        None => planner.plain(),
+        Some(width) => large.then(|| planner.tiled(&nest)).flatten().unwrap_or_else(|| planner.elementwise(width)),
+        None => match large.then(|| planner.staged(&nest, specialised)).flatten() {
+            Some(plan) => plan,
+            None if signature.team => planner.teams(),
+            None => planner.plain(),
+        },
     };
     if specialised {
         plan.constants = planner.constants(&plan);
@@ -82,16 +87,6 @@ fn fastest_axis(nest: &Nest<MAX_OPERANDS>, k: usize) -> Option<usize> {
     (0..nest.axes.len())
         .filter(|&axis| nest.axes[axis].strides[k] != 0)
         .min_by_key(|&axis| nest.axes[axis].strides[k].abs())
-}
-
-/// If some operand runs along another axis than the first, makes that axis the second.
-fn bring_transposed_axis_second(nest: &mut Nest<MAX_OPERANDS>, signature: &Signature) -> bool {
-    let transposed = (0..signature.operands.len())
-        .filter_map(|k| fastest_axis(nest, k).filter(|&axis| axis > 0 && nest.axes[0].strides[k] != 0))
-        .next();
-    // A patch would be mostly empty on a thin axis, where the cache does as well anyway.
-    let axis = transposed.filter(|&axis| nest.axes[0].extent >= 32 && nest.axes[axis].extent >= 16);
-    axis.inspect(|&axis| nest.axes[1..=axis].rotate_right(1)).is_some()
 }
 
 struct Planner<'a> {
@@ -186,7 +181,7 @@ impl Planner<'_> {
     }
 
     fn place(&mut self, nest: &Nest<MAX_OPERANDS>) {
-        (self.params.rows, self.params.loops) = (nest.len() as u32, nest.extents());
+        (self.params.rows, self.params.loops, self.params.patch.height) = (nest.len() as u32, nest.extents(), 0);
         for k in self.operands() {
             let dense = self.has_dense_cores(k) && nest.is_dense(k, self.core_size(k));
             let operand = &mut self.params.operands[k];
@@ -205,7 +200,7 @@ impl Planner<'_> {
     }
 
     fn launch(variant: Variant, blocks: usize, threads: u32) -> GufuncPlan {
-        GufuncPlan { variant, blocks, threads, shared: 0, blocks_per_row: 1..=1, constants: Vec::new() }
+        GufuncPlan { variant, blocks, threads, shared: 0, blocks_per_row: 1..=1, tiles: None, constants: Vec::new() }
     }
 
     fn serial(&mut self) -> GufuncPlan {
@@ -214,25 +209,6 @@ impl Planner<'_> {
         let rows = self.rows().div_ceil(8 * self.device.multiprocessors).max(least);
         self.params.tile_rows = rows as u32;
         Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1)
-    }
-
-    fn elementwise(&mut self, width: usize, patches: bool) -> GufuncPlan {
-        let [columns, lines] = [0, 1].map(|axis| self.params.loops.extents[axis].get() as usize);
-        let overhang = if columns.is_multiple_of(2 * width) { 0 } else { 2 * width };
-        let planes = self.rows() / (columns * lines);
-        let (across, down, blocks) = if patches {
-            let (across, down) = (
-                (columns + overhang).div_ceil(width * PATCH_WIDTH as usize),
-                lines.div_ceil(PATCH_HEIGHT as usize),
-            );
-            (across, down, across * down * planes)
-        } else {
-            let vectors = (columns * lines).div_ceil(width);
-            (vectors, 1, (vectors * planes).div_ceil(THREADS as usize * UFUNC_VECTORS))
-        };
-        self.params.cover =
-            Cover { patches, across: Divisor::new(across as u32), down: Divisor::new(down as u32) };
-        Self::launch(Variant::Direct, blocks, THREADS)
     }
 
     fn plain(&self) -> GufuncPlan {
@@ -257,7 +233,7 @@ impl Planner<'_> {
             && self.signature.operands[main].has_window()
             && self.operands().any(needed);
         (suits && long && shared <= self.device.max_shared / 4).then(|| GufuncPlan {
-            shared,
+            shared: shared.max(super::tuning::knob("WS", 0) << 10),
             ..Self::launch(Variant::Streamed, self.rows().div_ceil(threads), threads as u32)
         })
     }

@@ -6,7 +6,7 @@ use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::{Habit, Variant};
 
 use super::{GufuncPlan, Planner};
-use crate::plan::tuning::{BYTES_PER_LANE, MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR};
+use crate::plan::tuning::{knob, BYTES_PER_LANE, MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR};
 
 impl Planner<'_> {
     pub(super) fn teams(&mut self) -> GufuncPlan {
@@ -15,7 +15,13 @@ impl Planner<'_> {
         let useful = size.div_ceil(BYTES_PER_LANE).next_power_of_two();
         // Each block should have far more data than scratch.
         let most_blocks = size / (25 * Geometry::SCRATCH_PER_BLOCK);
-        let (lanes, spacing) = if self.runs_down_columns(self.main_operand()) {
+        let main = self.main_operand();
+        let columnar = |k: usize| self.runs_down_columns(k) && self.own_size(k) >= self.own_size(main) / 4;
+        let crossed = !self.runs_down_columns(main) && self.operands().any(columnar);
+        let (lanes, spacing) = if crossed {
+            let spacing = self.rows().next_power_of_two().min(knob("SP", 16)).max(threads / useful.min(threads));
+            (threads / spacing, spacing)
+        } else if self.runs_down_columns(main) {
             // A block should take 32 columns if there are that many, or more of very many. No more threads
             // should share a column than it takes to fill the device.
             let columns = self.rows().min((self.rows() / 64).clamp(32, threads)).next_power_of_two();
@@ -32,7 +38,7 @@ impl Planner<'_> {
         self.params.team = Geometry {
             groups: Divisor::new(groups as u32),
             prefetch,
-            ..geometry(lanes, spacing, spacing == 1)
+            ..geometry(lanes, spacing, spacing == 1 || crossed)
         };
 
         // Blocks meet slowly, so each should have several batches to do.
@@ -43,8 +49,9 @@ impl Planner<'_> {
 
         // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
         // it has one, unused shared memory keeps down the blocks on each multiprocessor.
-        let rereads = habit == Habit::Passes && lanes == threads;
-        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK) } else { 1 };
+        let rereads = habit == Habit::Passes && (lanes == threads || (crossed && knob("RR", 1) == 1));
+        let size = size * spacing;
+        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK).min(most_blocks.max(1)) } else { 1 };
         let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
         let shared =
             if rereads && least == 1 && fitting < 5 { self.device.max_shared / (fitting + 1) } else { 0 };

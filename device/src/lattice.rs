@@ -1,10 +1,7 @@
-//! The index space of a copy.
+//! The index space of a built-in kernel.
 
-use ndcuda::arg::by_value;
-use ndcuda::divisor::Axes;
-
-/// Threads in a block, for every kernel here.
-pub const THREADS: u32 = 256;
+use crate::arg::by_value;
+use crate::divisor::Axes;
 
 /// The most axes in one launch. The host loops over any others.
 pub const MAX_AXES: usize = 8;
@@ -12,7 +9,7 @@ pub const MAX_AXES: usize = 8;
 /// Positions along some axes, and `K` quantities, such as addresses, that are linear in them.
 #[derive(Clone, Copy, Debug)]
 #[repr(C)]
-pub struct Grid<const K: usize> {
+pub struct Lattice<const K: usize> {
     /// The number of positions.
     pub len: u32,
     /// The axes, fastest first.
@@ -22,9 +19,9 @@ pub struct Grid<const K: usize> {
     /// Their steps along each axis.
     pub strides: [[i64; K]; MAX_AXES],
 }
-by_value!([const K: usize] Grid<K>);
+by_value!([const K: usize] Lattice<K>);
 
-impl<const K: usize> Grid<K> {
+impl<const K: usize> Lattice<K> {
     /// The quantities at `position`.
     #[inline(always)]
     pub fn locate(&self, position: u32) -> [u64; K] {

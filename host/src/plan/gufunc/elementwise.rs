@@ -1,0 +1,55 @@
+//! Plans for ufuncs.
+
+use ndcuda_device::divisor::Divisor;
+use ndcuda_device::gufunc::Variant;
+use ndcuda_device::gufunc::params::{MAX_OPERANDS, Spread};
+use ndcuda_device::gufunc::tuning::{THREADS, UFUNC_VECTORS};
+use ndcuda_device::vector::Vector;
+
+use super::{GufuncPlan, Planner};
+use crate::plan::copy::runs_alike;
+use crate::plan::tuning::knob;
+use crate::plan::{Axis, Nest, tile};
+
+impl Planner<'_> {
+    pub(super) fn elementwise(&mut self, width: usize) -> GufuncPlan {
+        let area: usize = self.params.loops.extents[..2].iter().map(|extent| extent.get() as usize).product();
+        let vectors = area.div_ceil(width);
+        self.params.plane_vectors = Divisor::new(vectors as u32);
+        let blocks = (vectors * (self.rows() / area)).div_ceil(THREADS as usize * UFUNC_VECTORS);
+        Self::launch(Variant::Direct, blocks, THREADS)
+    }
+
+    /// Tiles the first of the widest inputs that runs across the rows, and any others that lie as it does.
+    pub(super) fn tiled(&mut self, nest: &Nest<MAX_OPERANDS>) -> Option<GufuncPlan> {
+        let word = self.signature.widest_input();
+        let source = |k: usize| {
+            let (core, operand) = (&self.signature.operands[k], &self.params.operands[k]);
+            let aligned = operand.loop_strides.iter().fold(operand.address, |bits, &stride| bits | stride as u64).is_multiple_of(word as u64);
+            let axis = |axis: &Axis<MAX_OPERANDS>| Axis { extent: axis.extent, strides: [0, axis.strides[k]] };
+            (!core.role.is_output() && core.item_size == word && operand.spread == Spread::Strided && aligned).then(|| {
+                let origins = [0, operand.address % Vector::SIZE as u64];
+                Nest { origins, axes: nest.axes.iter().map(axis).collect() }.with_dense(0, 0, word)
+            })
+        };
+        let crosses = |pair: &Nest<2>| {
+            let slow_gather = word < knob("TW", 4) && pair.axes[0].strides[1] != word as i64;
+            pair.axes.iter().all(|axis| axis.strides[1] != 0) && (slow_gather || !runs_alike(pair, word))
+        };
+        let pair = self.operands().filter_map(source).find(crosses)?;
+        let alike: Vec<_> = self.operands().filter(|&k| source(k).as_ref() == Some(&pair)).collect();
+        let tiling = tile::plan(&pair.clone().simplified(0), word, (knob("TB", 30) << 10) / alike.len().min(knob("TA",2)))?;
+        let (mut plans, size) = (tiling.plans(pair.origins), tiling.shared.next_multiple_of(Vector::SIZE));
+        let plan = plans.next().filter(|_| plans.next().is_none() && alike.len() * size <= self.device.max_shared)?;
+
+        for (place, &k) in alike.iter().enumerate() {
+            let operand = &mut self.params.operands[k];
+            (operand.spread, operand.tile_offset) = (Spread::Tiled, (place * size) as u32);
+        }
+        Some(GufuncPlan {
+            shared: alike.len() * size,
+            tiles: Some(Box::new(plan)),
+            ..Self::launch(Variant::Tiled, plan.lattice.len as usize, THREADS)
+        })
+    }
+}
