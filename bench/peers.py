@@ -8,13 +8,9 @@ docs/performance.md defines the workloads, the timing method and the output.
 
 from __future__ import annotations
 
-import json
-import math
 import os
-import statistics
 import subprocess
 import sys
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -25,6 +21,7 @@ from typing import Any, Literal, TypeAlias
 os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
 warnings.filterwarnings("ignore")
 
+import bodies
 import cupy as cp
 import cupy.cublas  # noqa: F401 (loads `cp.cublas`)
 import jax
@@ -33,6 +30,8 @@ import numpy as np
 import numpy.typing as npt
 import series
 import torch
+from bodies import Array, Scalar
+from method import Call, Peers, Shape, Workload, time_file
 
 # Set before Numba is imported: numba-cuda 0.30 needs this alias, which NumPy 2.5 removed.
 setattr(np, "row_stack", np.vstack)  # noqa: B010 (mypy rejects the assignment)
@@ -44,31 +43,14 @@ jax.config.update("jax_enable_x64", True)
 cuda.config.CUDA_LOW_OCCUPANCY_WARNINGS = 0
 DTYPES = dict(u8=torch.uint8, f16=torch.float16, f32=torch.float32, f64=torch.float64, c128=torch.complex128)
 
-Shape: TypeAlias = tuple[int, ...]
-Call: TypeAlias = Callable[[], object]
-Peers: TypeAlias = dict[str, Call]
-# The bytes that one call moves, and each peer's call.
-Workload: TypeAlias = tuple[int, Peers]
-# A function for a peer to trace or compile, and the values that it receives there.
+# A function for a peer to trace or compile.
 Function: TypeAlias = Callable[..., Any]
-Array: TypeAlias = Any
-Scalar: TypeAlias = Any
 
 
-def seconds(call: Call) -> float:
-    def batch(n: int) -> float:
-        start = time.perf_counter()
-        for _ in range(n):
-            result = call()
-        if isinstance(result, jax.Array):
-            result.block_until_ready()
-        torch.cuda.synchronize()
-        return (time.perf_counter() - start) / n
-
-    batch(1)
-    batch(1)
-    n = max(1, min(2000, int(0.01 / batch(1))))
-    return statistics.median(batch(n) for _ in range(5))
+def wait(result: object) -> None:
+    if isinstance(result, jax.Array):
+        result.block_until_ready()
+    torch.cuda.synchronize()
 
 
 def rand(shape: Shape, dtype: str) -> torch.Tensor:
@@ -100,14 +82,7 @@ def array_peers(
 
 
 def numba_gufunc(body: Function, signature: str, dtype: str, *inputs: Array | Scalar, out: Array) -> Call:
-    name = {"f32": "float32", "f64": "float64"}[dtype]
-    ranks = [
-        group.count(",") + bool(group.strip("("))
-        for group in signature.replace("->", "").replace("),", ")").split(")")[:-1]
-    ]
-    ranks[-1] = max(ranks[-1], 1)
-    types = ", ".join(name + (f"[{','.join(':' * r)}]" if r else "") for r in ranks)
-    gufunc = guvectorize([f"void({types})"], signature, target="cuda")(body)
+    gufunc = guvectorize(bodies.numba_types(signature, dtype), signature, target="cuda")(body)
     args = [as_numba(t) if isinstance(t, torch.Tensor) else t for t in (*inputs, out)]
     return lambda: gufunc(*args[:-1], out=args[-1])
 
@@ -120,18 +95,6 @@ def numba_ufunc(body: Function, dtype: str, *inputs: torch.Tensor) -> Peers:
     ufunc = vectorize([f"{name}({', '.join([name] * len(inputs))})"], target="cuda")(body)
     args, out = [as_numba(t) for t in inputs], as_numba(torch.empty_like(inputs[0]))
     return dict(numba=lambda: ufunc(*args, out=out))
-
-
-def sum_body(x: Array, out: Array) -> None:
-    total = np.float32(0)
-    for i in range(x.shape[0]):
-        total += x[i]
-    out[0] = total
-
-
-def saxpy_body(a: Scalar, x: Array, y: Array, out: Array) -> None:
-    for i in range(out.shape[0]):
-        out[i] = a * x[i] + y[i]
 
 
 def copy(dtype: str, shape: Shape) -> Workload:
@@ -176,14 +139,14 @@ def row_sum(dtype: str, shape: Shape) -> Workload:
     peers = array_peers([x], lambda x: x.sum(1))
     peers["ndcuda-python"] = partial(series.total, cp.from_dlpack(x))
     if shape[1] <= 1 << 22:  # one thread a row: longer rows take Numba many seconds
-        peers["numba"] = numba_gufunc(sum_body, "(n)->()", dtype, x, out=out)
+        peers["numba"] = numba_gufunc(bodies.row_sum, "(n)->()", dtype, x, out=out)
     return x.nbytes + out.nbytes, peers
 
 
 def col_sum(dtype: str, shape: Shape) -> Workload:
     x, out = rand(shape, dtype), rand(shape[1:], dtype)
     return x.nbytes + out.nbytes, dict(
-        array_peers([x], lambda x: x.sum(0)), numba=numba_gufunc(sum_body, "(n)->()", dtype, x.T, out=out)
+        array_peers([x], lambda x: x.sum(0)), numba=numba_gufunc(bodies.row_sum, "(n)->()", dtype, x.T, out=out)
     )
 
 
@@ -192,88 +155,47 @@ def saxpy(dtype: str, shape: Shape) -> Workload:
     fused = cp.ElementwiseKernel("T a, T x, T y", "T z", "z = a * x + y")
     peers = array_peers([a[:, None], x, y], lambda a, x, y: torch.addcmul(y, a, x), lambda a, x, y: a * x + y, fused)
     return 3 * x.nbytes + a.nbytes, dict(
-        peers, numba=numba_gufunc(saxpy_body, "(),(t),(t)->(t)", dtype, a, x, y, out=out)
+        peers, numba=numba_gufunc(bodies.saxpy, "(),(t),(t)->(t)", dtype, a, x, y, out=out)
     )
 
 
 def softmax(dtype: str, shape: Shape) -> Workload:
-    def body(x: Array, out: Array) -> None:
-        top, total = x[0], np.float32(0)
-        for i in range(x.shape[0]):
-            top = max(top, x[i])
-        for i in range(x.shape[0]):
-            total += math.exp(x[i] - top)
-        for i in range(x.shape[0]):
-            out[i] = math.exp(x[i] - top) / total
-
     def cupy_f(x: cp.ndarray) -> cp.ndarray:
         e = cp.exp(x - x.max(1, keepdims=True))
         return e / e.sum(1, keepdims=True)
 
     x = rand(shape, dtype)
     peers = array_peers([x], lambda x: x.softmax(1), jax.nn.softmax, cupy_f)
-    return 2 * x.nbytes, dict(peers, numba=numba_gufunc(body, "(n)->(n)", dtype, x, out=rand(shape, dtype)))
+    return 2 * x.nbytes, dict(peers, numba=numba_gufunc(bodies.softmax, "(n)->(n)", dtype, x, out=rand(shape, dtype)))
 
 
 def cumsum(dtype: str, shape: Shape) -> Workload:
-    def body(x: Array, out: Array) -> None:
-        total = np.float32(0)
-        for i in range(x.shape[0]):
-            total += x[i]
-            out[i] = total
-
     x = rand(shape, dtype)
     return 2 * x.nbytes, dict(
-        array_peers([x], lambda x: x.cumsum(1)), numba=numba_gufunc(body, "(n)->(n)", dtype, x, out=rand(shape, dtype))
+        array_peers([x], lambda x: x.cumsum(1)),
+        numba=numba_gufunc(bodies.cumsum, "(n)->(n)", dtype, x, out=rand(shape, dtype)),
     )
 
 
 def matmul(dtype: str, shape: Shape) -> Workload:
-    def body(a: Array, b: Array, out: Array) -> None:
-        for i in range(a.shape[0]):
-            for k in range(b.shape[1]):
-                total = np.float32(0)
-                for j in range(a.shape[1]):
-                    total += a[i, j] * b[j, k]
-                out[i, k] = total
-
     a, b = rand(shape, dtype), rand(shape, dtype)
-    numba = numba_gufunc(body, "(m,n),(n,p)->(m,p)", dtype, a, b, out=rand(shape, dtype))
+    numba = numba_gufunc(bodies.matmul, "(m,n),(n,p)->(m,p)", dtype, a, b, out=rand(shape, dtype))
     return 3 * a.nbytes, dict(array_peers([a, b], lambda a, b: a @ b), numba=numba)
 
 
 def cross(dtype: str, shape: Shape) -> Workload:
-    def body(a: Array, b: Array, out: Array) -> None:
-        out[0] = a[1] * b[2] - a[2] * b[1]
-        out[1] = a[2] * b[0] - a[0] * b[2]
-        out[2] = a[0] * b[1] - a[1] * b[0]
-
     a, b = rand(shape, dtype), rand(shape, dtype)
-    numba = numba_gufunc(body, "(n),(n)->(n)", dtype, a, b, out=rand(shape, dtype))
+    numba = numba_gufunc(bodies.cross, "(n),(n)->(n)", dtype, a, b, out=rand(shape, dtype))
     return 3 * a.nbytes, dict(array_peers([a, b], torch.linalg.cross, jnp.cross, cp.cross), numba=numba)
 
 
 def median(dtype: str, shape: Shape) -> Workload:
-    def body(x: Array, out: Array) -> None:
-        for i in range(x.shape[0]):
-            below = 0
-            for j in range(x.shape[0]):
-                below += x[j] < x[i] or (x[j] == x[i] and j < i)
-            if below == x.shape[0] // 2:
-                out[0] = x[i]
-
     x, out = rand(shape, dtype), rand(shape[:1], dtype)
     peers = array_peers([x], lambda x: x.median(1).values, lambda x: jnp.median(x, 1), lambda x: cp.median(x, 1))
-    return x.nbytes + out.nbytes, dict(peers, numba=numba_gufunc(body, "(n)->()", dtype, x, out=out))
+    return x.nbytes + out.nbytes, dict(peers, numba=numba_gufunc(bodies.median, "(n)->()", dtype, x, out=out))
 
 
 def ewma(dtype: str, shape: Shape) -> Workload:
-    def body(x: Array, out: Array) -> None:
-        level = x[0]
-        for i in range(x.shape[0]):
-            level += np.float32(0.1) * min(max(x[i] - level, np.float32(-5)), np.float32(5))
-            out[i] = level
-
     def step(level: jax.Array, column: jax.Array) -> tuple[jax.Array, jax.Array]:
         level = level + 0.1 * jnp.clip(column - level, -5, 5)
         return level, level
@@ -281,16 +203,13 @@ def ewma(dtype: str, shape: Shape) -> Workload:
     x = rand(shape, dtype)
     jx, scan = jnp.from_dlpack(x), jax.jit(lambda x: jax.lax.scan(step, x[:, 0], x.T, unroll=8)[1].T)
     return 2 * x.nbytes, dict(
-        jax=lambda: scan(jx), numba=numba_gufunc(body, "(n)->(n)", dtype, x, out=rand(shape, dtype))
+        jax=lambda: scan(jx), numba=numba_gufunc(bodies.ewma, "(n)->(n)", dtype, x, out=rand(shape, dtype))
     )
 
 
 def add(dtype: str, shape: Shape) -> Workload:
-    def body(a: Array | Scalar, b: Array | Scalar) -> Array | Scalar:
-        return a + b
-
     a, b = rand(shape, dtype), rand(shape, dtype)
-    return 3 * a.nbytes, dict(array_peers([a, b], body), **numba_ufunc(body, dtype, a, b))
+    return 3 * a.nbytes, dict(array_peers([a, b], bodies.add), **numba_ufunc(bodies.add, dtype, a, b))
 
 
 def add_row(dtype: str, shape: Shape) -> Workload:
@@ -299,13 +218,10 @@ def add_row(dtype: str, shape: Shape) -> Workload:
 
 
 def wave(dtype: str, shape: Shape) -> Workload:
-    def body(x: Scalar) -> Scalar:
-        return math.sin(x) * math.exp(np.float32(-0.01) * x)
-
     x = rand(shape, dtype)
     fused = cp.ElementwiseKernel("T x", "T y", "y = sin(x) * exp(T(-0.01) * x)")
     peers = array_peers([x], lambda x: x.sin() * (-0.01 * x).exp(), lambda x: jnp.sin(x) * jnp.exp(-0.01 * x), fused)
-    return 2 * x.nbytes, dict(peers, **numba_ufunc(body, dtype, x))
+    return 2 * x.nbytes, dict(peers, **numba_ufunc(bodies.wave, dtype, x))
 
 
 def stencil(dtype: str, shape: Shape) -> Workload:
@@ -355,7 +271,7 @@ def download_new(dtype: str, shape: Shape) -> Workload:
 
 def host_saxpy(dtype: str, shape: Shape) -> Workload:
     x, y, out = (rand(shape, dtype).cpu().numpy().copy() for _ in range(3))
-    numba = numba_gufunc(saxpy_body, "(),(t),(t)->(t)", dtype, x.dtype.type(2), x, y, out=out)
+    numba = numba_gufunc(bodies.saxpy, "(),(t),(t)->(t)", dtype, x.dtype.type(2), x, y, out=out)
     return 3 * x.nbytes, dict(numba=numba, cupy=lambda: (2 * cp.asarray(x) + cp.asarray(y)).get(out=out))
 
 
@@ -424,28 +340,11 @@ OPERATIONS: dict[str, Callable[..., Workload]] = {
 }
 
 
-def run(line: str) -> None:
-    op, dtype, shape, *axes = line.split()
-    args = [tuple(map(int, shape.split("x"))), *(tuple(map(int, a.split(","))) for a in axes)]
-    nbytes, peers = OPERATIONS[op](dtype, *args)
-    for peer, call in peers.items():
-        try:
-            print(json.dumps(dict(workload=line, impl=peer, seconds=seconds(call), bytes=nbytes)), flush=True)
-        except Exception as error:
-            print(f"{line}: {peer} failed: {type(error).__name__}: {str(error)[:100]}", file=sys.stderr)
-
-
-def main() -> None:
-    with open(sys.argv[1]) as file:
-        lines = [" ".join(text.split("#")[0].split()) for text in file]
-    for line in filter(None, lines):
-        try:
-            run(line)
-        except Exception as error:
-            print(f"{line}: set-up failed: {type(error).__name__}: {str(error)[:200]}", file=sys.stderr)
-        torch.cuda.empty_cache()
-        cp.get_default_memory_pool().free_all_blocks()
+def workload(op: str, dtype: str, *shape_and_axes: Shape) -> Workload:
+    torch.cuda.empty_cache()
+    cp.get_default_memory_pool().free_all_blocks()
+    return OPERATIONS[op](dtype, *shape_and_axes)
 
 
 if __name__ == "__main__":
-    main()
+    time_file(sys.argv[1], workload, wait)

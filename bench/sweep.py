@@ -1,6 +1,6 @@
 """Times ndcuda on random workloads, and prints the worst first.
 
-Usage, beside `bench`: python3 sweep.py SEED [--count N] [--largest BYTES]
+Usage, beside `bench`: python3 sweep.py SEED [--count N] [--largest BYTES] [--scaling]
 docs/performance.md defines the workloads and the method.
 """
 
@@ -10,7 +10,9 @@ import math
 import random
 import statistics
 import subprocess
+import sys
 from pathlib import Path
+from typing import Any
 
 from table import LARGE_BYTES, TRANSFERS
 
@@ -37,6 +39,13 @@ OPERATIONS = dict(
     upload=(NUMBERS, range(1, 7), 1),
     download=(NUMBERS, range(1, 7), 1),
 )
+# Those that can be called on `DynArray`s and host arrays too.
+CALLS = [op for op in OPERATIONS if op not in ["permute", "transpose", "stencil", "upload", "download"]]
+ALONG_AN_AXIS = dict(sum=1, max=1, argmax=1, running_sum=2, take=2, concatenate=4)
+BUILT_IN = ALONG_AN_AXIS | dict(cast=2, less=1, where=3, nonzero=2, masked=2, full=1)
+OPERATIONS |= {op: (["u8", *FLOATS], range(1, 7), times) for op, times in BUILT_IN.items()}
+FROM_PYTHON = dict(row_sum=OPERATIONS["row_sum"], col_sum=OPERATIONS["col_sum"], smooth=OPERATIONS["ewma"])
+FROM_PYTHON["halve"] = (["f32"], range(1, 7), 2)
 
 
 def extents(rng: random.Random, rank: int, count: float) -> list[int]:
@@ -54,23 +63,51 @@ def extents(rng: random.Random, rank: int, count: float) -> list[int]:
     return shape
 
 
-def workload(rng: random.Random, largest: float) -> str:
-    op = rng.choice(list(OPERATIONS))
-    dtypes, ranks, times = OPERATIONS[op]
+def sized(rng: random.Random, op: str, largest: float, least: float, python: bool = False) -> list[str]:
+    """The words of a workload in C order."""
+    dtypes, ranks, times = (FROM_PYTHON if python else OPERATIONS)[op]
     dtype, rank = rng.choice(dtypes), rng.choice(ranks)
-    least = min(largest, rng.choice([1e3, LARGE_BYTES]))
+    # These make 4 or 8 bytes of each one.
+    times += 7 * (dtype == "u8" and op in ["running_sum", "cast", "nonzero", "masked"])
     count = least * (largest / least) ** rng.random() / times / SIZES[dtype]
-    side = rng.randint(2, 8)
     # A plain body has one thread a row, so `ewma` needs many rows.
-    cores = dict(matmul=[side, side], cross=[3], median=[2 * side - 1], ewma=[int(2 ** rng.uniform(1, 12))])
-    core = cores.get(op, [])
+    side, row = rng.randint(2, 8), [int(2 ** rng.uniform(1, 12))]
+    core = dict(matmul=[side, side], cross=[3], median=[2 * side - 1], ewma=row, smooth=row).get(op, [])
     shape = extents(rng, rank - len(core), count / math.prod(core)) + core
     words = [op, dtype, "x".join(str(max(extent, 3 if op == "stencil" else 1)) for extent in shape)]
-    if op == "permute":
-        words.append(",".join(map(str, rng.sample(range(rank), rank))))
-    if not dtype.startswith("rec") and op != "upload" and rng.random() < 0.4:
+    if op == "permute" or op in ALONG_AN_AXIS:
+        words.append(",".join(map(str, rng.sample(range(rank), rank if op == "permute" else 1))))
+    return words
+
+
+def workload(rng: random.Random, largest: float, python: bool = False) -> str:
+    op = rng.choice(list(FROM_PYTHON if python else OPERATIONS))
+    words = sized(rng, op, largest, min(largest, rng.choice([1e3, LARGE_BYTES])), python)
+    if not python and not words[1].startswith("rec") and op not in ["upload", "full"] and rng.random() < 0.4:
         words.append(rng.choice(["fortran", "reversed", "stepped"]))
+    if not python and op in CALLS and rng.random() < 0.3:
+        words.append(rng.choice(["dyn", "host", "ndarray"]))
     return " ".join(words)
+
+
+def time(program: list[str], lines: list[str]) -> list[dict[str, Any]]:
+    run = subprocess.run([*program, "/dev/stdin"], input="\n".join(lines), text=True, stdout=subprocess.PIPE)
+    return [json.loads(line) for line in run.stdout.splitlines()]
+
+
+def print_scaling(rng: random.Random, bench: list[str], largest: float) -> bool:
+    """Times each operation on a tenth of `largest`, and on ten times as many indices of the longest loop axis."""
+    print("Time  Memory, for ten times the bytes")
+    complete = True
+    for op in OPERATIONS:
+        _, dtype, shape, *axes = sized(rng, op, largest / 10, largest / 10)
+        larger = list(map(int, shape.split("x")))
+        larger[larger.index(max(larger[: -1 if op == "ewma" else None]))] *= 10
+        lines = [" ".join([op, dtype, shape, *axes]) for shape in [shape, "x".join(map(str, larger))]]
+        if len(rows := time(bench, lines)) == 2:
+            print(*(f"{rows[1][key] / rows[0][key]:5.1f} " for key in ["seconds", "memory"]), lines[0])
+        complete &= len(rows) == 2
+    return complete
 
 
 def is_compute_bound(line: str) -> bool:
@@ -83,19 +120,22 @@ def main() -> None:
     parser.add_argument("seed", type=int)
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--largest", type=float, default=1e10, help="the most bytes that a workload moves")
+    parser.add_argument("--scaling", action="store_true", help="compare a tenth of that with all of it")
     options = parser.parse_args()
-    rng = random.Random(options.seed)
+    rng, here = random.Random(options.seed), Path(__file__).parent
+    bench = [str(here / "bench")]
+    if options.scaling:
+        raise SystemExit(not print_scaling(rng, bench, options.largest))
     lines = ["copy f32 268435456", *(workload(rng, options.largest) for _ in range(options.count))]
-    bench = [str(Path(__file__).with_name("bench")), "/dev/stdin"]
-    run = subprocess.run(bench, input="\n".join(lines), text=True, stdout=subprocess.PIPE)
-    copy, *rows = map(json.loads, run.stdout.splitlines())
+    python = [workload(rng, options.largest, python=True) for _ in range(options.count // 15)]
+    copy, *rows = time(bench, lines) + time([sys.executable, str(here / "from_python.py")], python)
 
     groups: dict[str, list[tuple[float, str]]] = {}
     for row in rows:
-        line, rate = row["workload"], row["bytes"] / row["seconds"]
+        line, rate = row["workload"] + " python" * (row["impl"] == "ndcuda-python"), row["bytes"] / row["seconds"]
         if row["bytes"] < LARGE_BYTES:
             group, figure = "Small, µs", -1e6 * row["seconds"]
-        elif line.split()[0] in TRANSFERS:
+        elif line.split()[0] in TRANSFERS or line.endswith(("host", "ndarray")):
             group, figure = "Transfers, GB/s", rate / 1e9
         else:
             kind = "Compute" if is_compute_bound(line) else "Memory"
@@ -106,7 +146,7 @@ def main() -> None:
         print(f"\n{group}: {mean:.1f} as the geometric mean of {len(cases)}")
         for figure, line in sorted(cases):
             print(f"{abs(figure):8.1f}  {line}")
-    raise SystemExit(run.returncode)
+    raise SystemExit(1 + len(rows) < len(lines) + len(python))
 
 
 if __name__ == "__main__":

@@ -12,11 +12,13 @@ import sys
 from collections.abc import Iterable
 from typing import TypeAlias
 
-PEERS = ["numba", "cupy", "torch", "inductor", "jax", "cublas"]
+PEERS = ["numba", "cupy", "torch", "inductor", "jax", "cublas", "numpy", "numba-parallel"]
 OWN = ["ndcuda", "ndcuda-plain", "ndcuda-python", "driver"]
 # Neither transfers nor small workloads are limited by the speed of device memory, so they are not compared with a copy.
 TRANSFERS = {"upload", "download", "download_new", "host_saxpy"}
 LARGE_BYTES = 100_000_000
+# Below this, a figure is a time, and is left out of the means over peers.
+SMALL_BYTES = 10_000_000
 NOT_IN_MEANS = {"copy", "slice", "alloc", "first_result"}
 
 Row: TypeAlias = dict[str, float]  # {impl: seconds}
@@ -43,7 +45,7 @@ def operation(workload: str) -> str:
 def figure(seconds: float | None, nbytes: int) -> str:
     if seconds is None:
         return ""
-    if nbytes < 10_000_000:
+    if nbytes < SMALL_BYTES:
         return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.3g} ms"
     rate = nbytes / seconds / 1e9
     return f"{rate:.0f}" if rate >= 100 else f"{rate:.1f}"
@@ -62,14 +64,18 @@ def first_copy_rate(times: Times, sizes: Sizes) -> float | None:
     return None
 
 
+def is_memory_bound(workload: str, nbytes: int) -> bool:
+    return nbytes >= LARGE_BYTES and operation(workload) not in TRANSFERS
+
+
 def of_copy(workload: str, row: Row, nbytes: int, copy_rate: float | None) -> str:
-    if not copy_rate or "ndcuda" not in row or nbytes < LARGE_BYTES or operation(workload) in TRANSFERS:
+    if not copy_rate or "ndcuda" not in row or not is_memory_bound(workload, nbytes):
         return ""
     return f"{nbytes / row['ndcuda'] / copy_rate:.0%}"
 
 
 def print_table(times: Times, sizes: Sizes) -> None:
-    columns = [impl for impl in OWN if any(impl in row for row in times.values())] + PEERS
+    columns = [impl for impl in OWN + PEERS if any(impl in row for row in times.values())]
     ours = "ndcuda" in columns
     copy_rate = first_copy_rate(times, sizes)
     header = ["workload (GB/s unless marked)", *columns] + ["over best peer", "of copy"] * ours
@@ -89,14 +95,16 @@ def print_mean(label: str, times: Times, impl: str, peer: str) -> None:
     if counted:
         mean = statistics.geometric_mean(times[w][peer] / times[w][impl] for w in counted)
         note = "" if counted == shared else "; without transpose, which Numba recompiles on every call"
-        print(f"\n{label}: {mean:.2f}x (geometric mean of {len(counted)}{note})")
+        print(f"- {label}: {mean:.2f}x (geometric mean of {len(counted)}{note})")
 
 
 def main() -> None:
     times, sizes = load(sys.argv[1:])
     print_table(times, sizes)
+    print()
+    large = {workload: row for workload, row in times.items() if sizes[workload] >= SMALL_BYTES}
     for peer in PEERS:
-        print_mean(f"over {peer}", times, "ndcuda", peer)
+        print_mean(f"large workloads, over {peer}", large, "ndcuda", peer)
     print_mean("ndcuda-plain over numba", times, "ndcuda-plain", "numba")
 
 

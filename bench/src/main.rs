@@ -1,6 +1,8 @@
 //! Times ndcuda on a file of workloads, and prints a JSON line for each. `docs/performance.md`
 //! defines the workloads and the method.
 
+mod builtin;
+mod case;
 mod compute;
 mod data;
 mod driver;
@@ -22,7 +24,7 @@ use workload::Workload;
 /// Times ndcuda on a file of workloads.
 #[derive(Parser)]
 struct Options {
-    /// One `OP DTYPE SHAPE [AXES] [LAYOUT]` a line.
+    /// One `OP DTYPE SHAPE [AXES] [LAYOUT] [INTERFACE]` a line.
     workloads: PathBuf,
     /// Times only the gufuncs, all with sequential bodies as ported from Numba.
     #[arg(long)]
@@ -58,12 +60,15 @@ fn main() -> Result<ExitCode> {
 
     let mut status = ExitCode::SUCCESS;
     for line in workload::lines(&text) {
-        match line.parse().and_then(|workload| measure(&device, &workload, options.plain)) {
+        let measured = line.parse().and_then(|workload| measure(&device, &workload, options.plain));
+        // The pool gives nothing back unless it is told to, so this is the most that the workload held.
+        let memory = device.memory_usage()?.cached;
+        match measured {
             Ok(measurements) => measurements.iter().for_each(|Measurement { name, seconds, bytes }| {
                 let name = if options.plain { "ndcuda-plain" } else { name };
                 println!(
                     "{}",
-                    serde_json::json!({ "workload": line, "impl": name, "seconds": seconds, "bytes": bytes })
+                    serde_json::json!({ "workload": line, "impl": name, "seconds": seconds, "bytes": bytes, "memory": memory })
                 );
             }),
             Err(error) => {
@@ -91,6 +96,7 @@ fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Vec<Meas
         "f64" if moves::OPS.contains(&op) => moves::measure::<f64>(device, workload),
         "c128" if moves::OPS.contains(&op) => moves::measure::<c128>(device, workload),
         _ if moves::OPS.contains(&op) => moves::measure::<u8>(device, &workload.with_record_axis()?),
+        _ if builtin::OPS.contains(&op) => builtin::measure(device, workload),
         _ if compute::GUFUNCS.contains(&op) || compute::OTHERS.contains(&op) => {
             compute::measure(device, workload, plain)
         }

@@ -1,4 +1,4 @@
-//! The built-in operations.
+//! The built-in copies and transfers, and the costs of a call.
 
 use std::convert::identity;
 

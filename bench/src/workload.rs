@@ -15,7 +15,19 @@ pub enum Layout {
     Stepped,
 }
 
-/// `OP DTYPE SHAPE [AXES] [LAYOUT]`.
+/// Which kind of array a gufunc or ufunc is called on.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Interface {
+    Typed,
+    /// `DynArray`s.
+    Dyn,
+    /// Host arrays, with an existing one for the result.
+    Host,
+    /// Host arrays, returning a new `ndarray`.
+    Ndarray,
+}
+
+/// `OP DTYPE SHAPE [AXES] [LAYOUT] [INTERFACE]`.
 #[derive(Clone)]
 pub struct Workload {
     pub op: String,
@@ -23,6 +35,7 @@ pub struct Workload {
     pub shape: Vec<usize>,
     pub axes: Vec<usize>,
     pub layout: Layout,
+    pub interface: Interface,
 }
 
 /// The lines that hold a workload, without comments or spare white space.
@@ -42,6 +55,12 @@ impl FromStr for Workload {
                 .map(|number| number.parse().with_context(|| format!("`{number}` is not a count")))
                 .collect::<Result<Vec<_>>>()
         };
+        let (line, interface) = match line.rsplit_once(' ') {
+            Some((rest, "dyn")) => (rest, Interface::Dyn),
+            Some((rest, "host")) => (rest, Interface::Host),
+            Some((rest, "ndarray")) => (rest, Interface::Ndarray),
+            _ => (line, Interface::Typed),
+        };
         let (line, layout) = match line.rsplit_once(' ') {
             Some((rest, "fortran")) => (rest, Layout::Fortran),
             Some((rest, "reversed")) => (rest, Layout::Reversed),
@@ -51,9 +70,9 @@ impl FromStr for Workload {
         let (op, dtype, shape, axes) = match line.split(' ').collect::<Vec<_>>()[..] {
             [op, dtype, shape] => (op, dtype, shape, Vec::new()),
             [op, dtype, shape, axes] => (op, dtype, shape, numbers(axes, ',')?),
-            _ => bail!("expected `OP DTYPE SHAPE [AXES] [LAYOUT]`"),
+            _ => bail!("expected `OP DTYPE SHAPE [AXES] [LAYOUT] [INTERFACE]`"),
         };
-        Ok(Self { op: op.to_owned(), dtype: dtype.to_owned(), shape: numbers(shape, 'x')?, axes, layout })
+        Ok(Self { op: op.to_owned(), dtype: dtype.to_owned(), shape: numbers(shape, 'x')?, axes, layout, interface })
     }
 }
 

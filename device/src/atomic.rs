@@ -86,15 +86,13 @@ impl<T: Real> Atomic<'_, T> {
     #[inline(always)]
     #[track_caller]
     pub fn fetch_update(self, change: impl Fn(T) -> T) -> T {
-        self.watch.atomically(self.address, Access::AtomicUpdate, || {
-            let mut old = self.apply(Operation::Load, T::ZERO);
-            loop {
-                match self.apply(Operation::SwapIf(old), change(old)) {
-                    found if same_bits(found, old) => return old,
-                    found => old = found,
-                }
+        let mut old = self.apply(Operation::Load, T::ZERO);
+        loop {
+            match self.update(Operation::SwapIf(old), change(old)) {
+                found if same_bits(found, old) => return old,
+                found => old = found,
             }
-        })
+        }
     }
 
     /// Adds. Integers wrap, and a GPU may flush a subnormal `f32` to zero.

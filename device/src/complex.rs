@@ -48,6 +48,9 @@ impl<T: Float> ComplexFloat for Complex<T> {
 
     #[inline]
     fn sqrt(self) -> Self {
+        if self.im.abs() == T::of(f64::INFINITY) {
+            return Self::new(self.im.abs(), self.im);
+        }
         // The larger part has no cancellation, and gives the smaller.
         let larger = (T::of(0.5) * ComplexFloat::abs(self) + T::of(0.5) * self.re.abs()).sqrt();
         let smaller = if larger == T::ZERO { larger } else { T::of(0.5) * self.im.abs() / larger };

@@ -46,7 +46,7 @@ pub struct Kernel<P, Safety = Safe> {
 
 impl<P, Safety> Kernel<P, Safety> {
     /// # Safety
-    /// The instance's entry must take a `Block<P>`, and be safe to run if `Safety` is [`Safe`].
+    /// The instance's entry must take a `Block<P::Raw>`, and be safe to run if `Safety` is [`Safe`].
     #[doc(hidden)]
     pub unsafe fn new<I: Instance>() -> Self {
         Self { entry: &I::entries()[0], marker: PhantomData }

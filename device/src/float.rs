@@ -1,4 +1,4 @@
-//! Float maths: libdevice on the GPU, the standard library on the CPU.
+//! Float maths: libdevice on the GPU, and nearly all from the standard library on the CPU.
 
 use core::ops::Neg;
 
@@ -38,10 +38,12 @@ macro_rules! functions {
                     $libdevice(self $(, $arg)*)
                 }
                 #[cfg(not(target_arch = "nvptx64"))]
-                $type::$name(self $(, $arg)*)
+                functions!(@cpu $type $name(self $(, $arg)*))
             }
         )*}
     };
+    (@cpu f32 exp($value:expr)) => { exp($value) };
+    (@cpu $type:ident $name:ident($($arg:expr),*)) => { $type::$name($($arg),*) };
     (@half $type:ident $($name:ident($($arg:ident),*))*) => {
         impl Float for $type {$(
             #[inline(always)]
@@ -87,4 +89,34 @@ functions! {
     "The inverse hyperbolic sine." asinh() = __nv_asinhf, __nv_asinh;
     "The inverse hyperbolic cosine." acosh() = __nv_acoshf, __nv_acosh;
     "The inverse hyperbolic tangent." atanh() = __nv_atanhf, __nv_atanh;
+}
+
+/// Within two units in the last place, as libdevice's is. Unlike the standard library's, it vectorises.
+#[cfg(not(target_arch = "nvptx64"))]
+#[inline(always)]
+fn exp(x: f32) -> f32 {
+    // Adding this rounds to an integer, which the low bits then hold.
+    const ROUNDER: f32 = (3 << 22) as f32;
+    // The first part of ln 2 is short enough to multiply exactly.
+    const LN_2: [f32; 2] = [355.0 / 512.0, (core::f64::consts::LN_2 - 355.0 / 512.0) as f32];
+    let x = x.clamp(-104.0, 89.0);
+    let rounded = x * core::f32::consts::LOG2_E + ROUNDER;
+    let rest = x - (rounded - ROUNDER) * LN_2[0] - (rounded - ROUNDER) * LN_2[1];
+    let series = [720.0, 120.0, 24.0, 6.0, 2.0].iter().fold(1.0 / 5040.0, |sum, factorial| sum * rest + 1.0 / factorial);
+    // The power of two comes in halves, since it may be too large or small to be one normal number.
+    let power = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
+    let scale = |power: i32| f32::from_bits((power.wrapping_add(127) as u32) << 23);
+    (1.0 + (rest + rest * rest * series)) * scale(power >> 1) * scale(power - (power >> 1))
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn exp_is_within_two_units_everywhere() {
+        for x in (0..=u32::MAX).step_by(4099).map(f32::from_bits).chain([f32::INFINITY, f32::NEG_INFINITY, 0.0]) {
+            let (found, expected) = (super::exp(x), f64::from(x).exp() as f32);
+            let close = found.to_bits().abs_diff(expected.to_bits()) <= 1;
+            assert!(if x.is_nan() { found.is_nan() } else { close }, "exp({x}) is {expected}, not {found}");
+        }
+    }
 }

@@ -8,28 +8,37 @@
 #[cfg(not(target_arch = "nvptx64"))]
 extern crate std;
 
+#[doc(hidden)]
 pub mod arch;
+#[doc(hidden)]
 pub mod arg;
 mod atomic;
 mod boolean;
 mod complex;
+#[doc(hidden)]
 pub mod divisor;
 #[cfg(not(target_arch = "nvptx64"))]
 pub mod dtype;
 mod element;
+#[doc(hidden)]
 pub mod entry;
+#[doc(hidden)]
 pub mod fault;
 mod field;
 mod float;
-pub mod grid;
+mod grid;
+#[doc(hidden)]
 pub mod gufunc;
+#[doc(hidden)]
 pub mod lattice;
 pub mod number;
 mod random;
 pub mod shared;
 mod text;
 pub mod thread;
+#[doc(hidden)]
 pub mod tile;
+#[doc(hidden)]
 pub mod vector;
 pub mod view;
 pub mod warp;
@@ -45,6 +54,7 @@ pub mod kernel {
     pub use ndcuda_macros::{KernelArg, Record, gufunc, instantiate, kernel, ufunc};
     pub use num_complex::{Complex, Complex32 as c64, Complex64 as c128};
 
+    #[doc(inline)]
     pub use crate::arg::{Constant, KernelArg};
     pub use crate::atomic::Atomic;
     pub use crate::boolean::Bool;
@@ -53,7 +63,9 @@ pub mod kernel {
     pub use crate::field::Field;
     pub use crate::float::{Float, Float as GpuFloat};
     pub use crate::grid::Grid;
+    #[doc(inline)]
     pub use crate::gufunc::sequence::{Sequence, indices};
+    #[doc(inline)]
     pub use crate::gufunc::team::Team;
     pub use crate::number::{Number, Real};
     pub use crate::random::Rng;

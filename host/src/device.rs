@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 use crate::backend::{self, Backend};
 use crate::copy::Staging;
 use crate::error::{Error, ErrorKind, Result};
+use crate::raw::RawArray;
 use crate::stream::{Journal, Timeline};
 
 /// A GPU, the CPU or the simulator. All three run the same kernel source through the same API.
@@ -100,6 +101,11 @@ impl Device {
     /// If there is a GPU but its driver fails.
     pub fn auto() -> Result<Self> {
         AUTO.0.clone()
+    }
+
+    /// The device of a call: its arrays' or, if they are all on the host, the default.
+    pub(crate) fn of<'a>(arrays: impl IntoIterator<Item = &'a RawArray>) -> Result<Self> {
+        arrays.into_iter().find_map(RawArray::device).cloned().map_or_else(Self::auto, Ok)
     }
 
     /// Why [`Device::auto`] gives the CPU, if it does.

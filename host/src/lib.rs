@@ -29,6 +29,7 @@ mod gufunc;
 pub mod interop;
 mod launch;
 mod layout;
+mod literal;
 mod memory;
 #[cfg(feature = "npy")]
 pub mod npy;
@@ -36,20 +37,23 @@ mod operand;
 pub mod ops;
 mod pinned;
 mod plan;
+mod pool;
 #[cfg(feature = "python")]
 pub mod python;
 mod raw;
 mod shadow;
 mod stream;
+mod workers;
 
 pub use array::{
     ArrayBase, Borrowed, BorrowedMut, DeviceArray, DeviceView, DeviceViewMut, Dyn, DynArray, DynView,
-    DynViewMut, ElementType, Fields, Owned, Storage, StorageMut, concatenate, stack,
+    DynViewMut, ElementType, Fields, Owned, Storage, StorageMut, Zip, concatenate, stack,
 };
+pub use backend::Resources;
 pub use device::{Device, DeviceKind, MemoryUsage, Properties};
 pub use error::{Cause, Error, ErrorKind, KernelFault, Result};
 pub use gufunc::{Call, Caller, Inputs, Outputs};
-pub use launch::{Arguments, Cooperative, Launch, LaunchConfig, Resources};
+pub use launch::{Arguments, Cooperative, Launch, LaunchConfig};
 pub use layout::{Integers, MAX_NDIM, NewAxis, Order, Slice, SliceItem};
 pub use ndarray;
 pub use ndcuda_device::dtype::{DType, FieldType, RecordType};

@@ -9,7 +9,8 @@ use ndcuda_device::vector::Vector;
 use crate::device::Device;
 use crate::error::{Result, ensure};
 use crate::layout::{Layout, Order};
-use crate::memory::{ALIGNMENT, Buffer, PinnedBuffer};
+use crate::memory::{Buffer, PinnedBuffer};
+use crate::pool::ALIGNMENT;
 
 /// The largest element, in bytes. One must fit a transfer's chunk.
 pub(crate) const MAX_ITEM_SIZE: usize = 1 << 20;
@@ -65,6 +66,11 @@ impl Item {
 }
 
 impl RawArray {
+    /// Host memory, whose first element is at `address` plus the layout's offset.
+    pub(crate) fn on_host(address: u64, layout: Layout, item: Item) -> Self {
+        Self { memory: Memory::Host { address }, layout, item }
+    }
+
     /// A new, unfilled array with a layout that has no gaps.
     pub(crate) fn allocate(device: &Device, layout: Layout, item: Item) -> Result<Self> {
         Ok(Self { memory: Memory::Device(Buffer::new(device, layout.nbytes())?), layout, item })

@@ -51,6 +51,10 @@ show("mixed, reordered with shorter text", counting([("d", "U2"), *MIXED[2::-1]]
 show("nested", counting(NESTED))
 show("padded", counting(np.dtype(PADDED, align=True)))
 show("odd names", counting([("it's ] \"", "u1"), ("größe", "i2"), ("π", "f4")]))
+show("nameless", counting(np.dtype(dict(names=["", "b"], formats=["i4", "f4"]))))
+print(json.dumps(["titled", npy(counting([(("Title", "a"), "f4")])).hex(), npy(counting([("a", "f4")])).hex()]))
+plain = npy(counting("f4"))
+print(json.dumps(["from Python 2", plain.replace(b"(2, 3), }  ", b"(2L, 3L), }").hex(), plain.hex()]))
 print(json.dumps(["objects", npy(np.array([None])).hex(), ""]))
 
 for name, save in [("stored", np.savez), ("compressed", np.savez_compressed)]:

@@ -48,6 +48,21 @@ class Arrays(unittest.TestCase):
         for view in views:
             assert_array_equal(cp.asarray(view).get(), X / 2)
 
+    def test_a_lazily_negated_tensor_is_refused(self):
+        x = torch.ones(3, dtype=torch.complex64, device="cuda").conj().imag
+        with self.assertRaisesRegex(ValueError, "resolve_neg"):
+            series.total(x)
+        assert_array_equal(series.total(x.resolve_neg()).numpy(), 0)
+
+    def test_a_stream_that_is_being_captured_is_refused(self):
+        x = cp.ones(3, "float32")
+        with cp.cuda.Stream(non_blocking=True) as stream:
+            stream.begin_capture()
+            with self.assertRaisesRegex(RuntimeError, "capturing"):
+                series.total(x)
+            stream.end_capture()
+        assert_array_equal(series.total(x).numpy(), 3)
+
     def test_writes_in_place(self):
         for name in ["cupy", "torch", "numba"]:
             with self.subTest(name):

@@ -17,6 +17,18 @@ class OnlyDLPack:
         self.__dlpack__, self.__dlpack_device__ = array.__dlpack__, array.__dlpack_device__
 
 
+class Copying(OnlyDLPack):
+    def __init__(self, array):
+        super().__init__(array)
+        self.__dlpack__ = lambda **options: array.__dlpack__(copy=True, **options)
+
+
+class Described(OnlyDLPack):
+    def __init__(self, array, **entries):
+        super().__init__(array)
+        self.__array_interface__ = array.__array_interface__ | entries
+
+
 class Gufuncs(unittest.TestCase):
     def test_any_layout_and_overload(self):
         for x in [X, X.astype(np.float64), X.T, X[::-1, :, ::-2], np.broadcast_to(X[0, 0], (5, 4)), X[0, 0], X[:0]]:
@@ -39,6 +51,19 @@ class Gufuncs(unittest.TestCase):
         out = np.empty(3, np.float32)
         assert_array_equal(series.halve(np.float32(6), out=out), [3, 3, 3])
         assert_array_equal(series.halve(np.float32(6)), 3)
+
+    def test_scalars_alone_lose_nothing(self):
+        assert_array_equal(series.halve(257.0), np.float32(128.5), strict=True)
+
+    def test_other_forms_of_the_interface(self):
+        assert_array_equal(series.total(Described(X, data=X.tobytes())), X.sum(-1))
+        # This is how CuPy describes a type that only DLPack can name.
+        assert_array_equal(series.total(Described(X, typestr="<V4", descr=[("", "<V4")])), X.sum(-1))
+
+    def test_dlpack_export(self):
+        ours = series.halve(X).base
+        assert_array_equal(np.from_dlpack(ours), X / 2)
+        self.assertTrue(np.shares_memory(np.from_dlpack(ours), np.asarray(ours)))
 
     def test_records_and_several_outputs(self):
         low, high = series.extremes(np.float32([[3, 1, 2], [0, 5, 9]]))
@@ -67,6 +92,9 @@ class Gufuncs(unittest.TestCase):
             (TypeError, "objects", lambda: series.total(X.astype(object))),
             (TypeError, "f64", lambda: series.total(X, out=np.zeros((2, 3)))),
             (ValueError, "mask", lambda: series.total(np.ma.masked_greater(X, 3))),
+            (ValueError, "mask", lambda: series.total(Described(X, mask=X > 3))),
+            (TypeError, "f64", lambda: series.halve(np.float64(1))),
+            (ValueError, "read-only", lambda: series.total(X, out=Copying(frozen.copy()))),
             (ValueError, "read-only", lambda: series.total(X, out=frozen)),
             (ValueError, "read-only", lambda: series.total(X, out=OnlyDLPack(frozen))),
             (ValueError, "3 in `x`.* 7 in `rate`", lambda: series.smooth(X, np.ones(7, np.float32))),

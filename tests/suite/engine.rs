@@ -141,7 +141,11 @@ fn teams_of_every_size(device: &Device) -> Outcome {
     // 104 KB, calls for three blocks.
     let x = Operand::<u32>::dense(device, &mut random, &[sized(device, 7, 600), 13_001])?;
     assert_eq!(check_collectives!(x), if device.kind() == DeviceKind::Cpu { 1 } else { 3 * 256 });
-    if device.kind() != DeviceKind::Cpu {
+    if device.kind() == DeviceKind::Cpu {
+        // A core for each MiB of the largest operand.
+        let x = Operand::<u32>::dense(device, &mut random, &[270_001])?;
+        assert_eq!(check_collectives!(x) as usize, device.properties().multiprocessors.min(2));
+    } else {
         assert!((0..=8).all(|power| sizes.contains(&(1 << power))) && sizes.last() > Some(&256), "{sizes:?}");
     }
     Ok(())

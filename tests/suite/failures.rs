@@ -55,6 +55,16 @@ fn overwriting_clears_the_mark(device: &Device) -> Outcome {
     add_one.launch(device, [1, 1], (&mut x, false))?;
     assert_marked(&x);
 
+    // No builder is told of this file, so a GPU refuses the call.
+    #[ndcuda::kernel::ufunc]
+    fn unbuilt(x: u32) -> u32 {
+        x
+    }
+    if matches!(device.kind(), ndcuda::DeviceKind::Cuda(_)) {
+        assert!(unbuilt.call_into((&clean,), (&mut x,)).is_err());
+        assert_marked(&x);
+    }
+
     type Overwrite<'a> = &'a dyn Fn(&mut DeviceArray<u32>) -> ndcuda::Result<()>;
     let ways: [Overwrite; 4] =
         [&|x| x.fill(5), &|x| x.view_mut().flip(0)?.assign(&clean), &|x| x.copy_from_host(&[5; 100]), &|x| {

@@ -200,6 +200,7 @@ fn record(k: u32) -> Odd {
 fn selecting(device: &Device) -> Outcome {
     let x = device.to_device(&array![[1.0, -2.0], [-3.0, 4.0]])?;
     assert_eq!(select(ops::greater(&x, 0)?, x.view().transpose(), 0)?.to_vec()?, [1.0, 0.0, 0.0, 4.0]);
+    refused(select(&[Bool::FALSE; 3], &x, 0), "cannot call `select<u8>` (),(),()->(): loop axis -1 is 3 in `condition` of shape (3,) but 2 in `a` of shape (2, 2)");
     assert_eq!(select(&[Bool::FALSE, Bool::TRUE], x.cast::<c128>()?, c128::I)?.get([1, 0])?, c128::I);
 
     let (records, condition) = (device.to_device(&iota(&[3], record))?, array![[Bool::TRUE], [Bool::FALSE]]);

@@ -10,9 +10,13 @@ use crate::{CUDA, setup};
 const MAX_SIZE: u64 = 40 << 20;
 
 /// What travels beside the programs.
-const FILES: [&str; 10] = [
+const FILES: [&str; 14] = [
+    "bench/bodies.py",
+    "bench/chart.py",
     "bench/compare",
     "bench/first_result.py",
+    "bench/from_python.py",
+    "bench/method.py",
     "bench/peers.py",
     "bench/sweep.py",
     "bench/table.py",

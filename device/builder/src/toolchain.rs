@@ -7,7 +7,7 @@ use std::process::Command;
 use crate::error::{Context, Error, Result};
 
 /// The environment variables that say where to look.
-pub const VARIABLES: [&str; 4] = ["NDCUDA_HOME", "CUDA_LIBRARY_PATH", "CUDA_PATH", "CUDA_HOME"];
+pub(crate) const VARIABLES: [&str; 4] = ["NDCUDA_HOME", "CUDA_LIBRARY_PATH", "CUDA_PATH", "CUDA_HOME"];
 
 const CUDA_VERSION: &str = "13.0";
 const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
@@ -156,7 +156,7 @@ impl Toolchain {
 ///
 /// # Errors
 /// If neither is known.
-pub fn home() -> Result<PathBuf> {
+pub(crate) fn home() -> Result<PathBuf> {
     let home =
         env::var_os("NDCUDA_HOME").map(PathBuf::from).or_else(|| Some(dirs::cache_dir()?.join("ndcuda")));
     home.ok_or_else(|| Error::new("there is no cache folder for the toolchain: set NDCUDA_HOME"))

@@ -42,10 +42,10 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
     if let Some(Value::Table(release)) = manifest["profile"].get_mut("release") {
         release.insert("package".to_owned(), own_profile.into());
     }
-    manifest
-        .insert("dependencies".to_owned(), dependencies(builder, package, source.is_dir(), device)?.into());
+    let dependencies = dependencies(builder, package, source.is_dir(), device)?;
+    manifest.insert("features".to_owned(), features(package, &dependencies).into());
+    manifest.insert("dependencies".to_owned(), dependencies.into());
     manifest.insert("patch".to_owned(), patches(package, device)?.into());
-    manifest.insert("features".to_owned(), features().into());
     write_file(&work.join("Cargo.toml"), manifest.to_string())?;
 
     // The GPU's dependencies must be the versions that the host uses.
@@ -98,7 +98,9 @@ fn dependencies(builder: &CudaBuilder, package: &Package, all: bool, device: &Pa
         return Err(Error::new(format!("`{unknown}` is not among the [dependencies] of `{}`", package.name)));
     }
     let active = |dependency: &Dependency| {
-        dependency.target.is_none() && (!dependency.optional || features().contains_key(&key(dependency)))
+        let mut enabled = enabled_features(package).flat_map(|(_, implied)| implied);
+        dependency.target.is_none()
+            && (!dependency.optional || enabled.any(|implied| implied.trim_start_matches("dep:").split('/').next() == Some(&key(dependency))))
     };
     let wanted = normal()
         .filter(|dependency| (all && active(dependency)) || builder.dependencies.contains(&key(dependency)));
@@ -145,11 +147,23 @@ fn declaration(dependency: &Dependency) -> Table {
     table
 }
 
-/// The features that are on for the host, all of them on by default.
-fn features() -> Table {
+/// The features that are on for the host, and what each implies.
+fn enabled_features(package: &Package) -> impl Iterator<Item = (&String, &Vec<String>)> {
     let enabled = env::var("CARGO_CFG_FEATURE").unwrap_or_default();
-    let names: Vec<_> = enabled.split(',').filter(|&name| !name.is_empty() && name != "default").collect();
-    let mut table: Table = names.iter().map(|&name| (name.to_owned(), Value::Array(Vec::new()))).collect();
-    table.insert("default".to_owned(), names.into());
+    package.features.iter().filter(move |(name, _)| enabled.split(',').any(|enabled| enabled == *name))
+}
+
+/// Turns those on by default, with the features that they ask of the wrapper's dependencies. A GPU has no `std`, and
+/// `ndcuda` may be another crate there.
+fn features(package: &Package, dependencies: &Table) -> Table {
+    let forwarded = |implied: &String| {
+        let (dependency, feature) = implied.split_once('/')?;
+        let dependency = dependency.trim_end_matches('?');
+        (dependency != "ndcuda" && feature != "std" && dependencies.contains_key(dependency)).then(|| format!("{dependency}/{feature}"))
+    };
+    let names = || enabled_features(package).map(|(name, _)| name.clone()).filter(|name| name != "default");
+    let all = enabled_features(package).flat_map(|(_, implied)| implied).filter_map(forwarded).chain(names());
+    let mut table: Table = names().map(|name| (name, Value::Array(Vec::new()))).collect();
+    table.insert("default".to_owned(), Vec::from_iter(all).into());
     table
 }

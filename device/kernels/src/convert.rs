@@ -89,12 +89,11 @@ unsafe fn convert_vectors<S: Number, T: Number>(places: &[[u64; 2]; RUNS], live:
 #[kernel(T = [i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64])]
 pub fn arange<T: Real>(out: ViewMut<T, 1>, start: T, step: T) {
     let integer = T::TYPE.is_integer();
-    for index in thread::grid_stride(out.len()) {
-        let value = if integer {
+    out.fill_with(|[index]| {
+        if integer {
             start.cast::<u64>().wrapping_add(step.cast::<u64>().wrapping_mul(index as u64)).cast()
         } else {
             (start.cast::<f64>() + step.cast::<f64>() * index as f64).cast()
-        };
-        out.set(index, value);
-    }
+        }
+    });
 }

@@ -10,5 +10,5 @@ pub mod reduce;
 pub mod select;
 pub mod tiled;
 
-/// Threads in a block, for every kernel here but the tiled copy.
+/// Threads in a block, for the kernels here that go through a lattice.
 pub const THREADS: u32 = 256;

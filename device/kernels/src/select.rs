@@ -60,28 +60,26 @@ pub unsafe fn take<const WORD: usize>(Constant(&Take { ref lattice, extent, stri
 }
 
 /// The values that one warp of [`find`] looks at.
-pub const FIND_SPAN: usize = 32 * 32 * 4;
+pub const FIND_SPAN: usize = 4096;
 
-/// Finds the true values of `mask`, a span to each warp. With `indices` empty, it writes each span's
-/// count to `ends`. Otherwise `ends` must be the running sum of those, and it fills `indices`.
+/// Finds the true values of `mask`, a span to each warp or, in blocks of one, to each thread. With `indices` empty,
+/// it writes each span's count to `ends`. Otherwise `ends` must be the running sum of those, and it fills `indices`.
 #[kernel]
 pub fn find(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, indices: ViewMut<i64, 1>) {
-    let (span, lane) = (thread::index_1d() / 32, warp::lane_id());
+    const IN_FLIGHT: usize = 16;
+    let (lanes, lane) = (if thread::block_dim_x() == 1 { 1 } else { 32 }, warp::lane_id() as usize);
+    let span = thread::index_1d() / lanes;
     if span >= ends.len() {
         return;
     }
     let mut found = if span == 0 || indices.is_empty() { 0 } else { ends.get(span - 1) as usize };
-    for round in 0..FIND_SPAN / (32 * 32) {
-        // Bit `k` is value `k` of 32 runs of 32, for the run that is this lane's.
-        let start = span * FIND_SPAN + round * 32 * 32;
-        let is_true = |index: usize| index < mask.len() && mask[index].get();
-        let bits =
-            (0..32).fold(0u32, |bits, k| bits | u32::from(is_true(start + 32 * lane as usize + k)) << k);
-        for run in 0..32 {
-            let bits = warp::shuffle(u32::MAX, bits, run);
-            if !indices.is_empty() && bits >> lane & 1 == 1 {
-                let earlier = (bits & ((1 << lane) - 1)).count_ones();
-                indices.set(found + earlier as usize, (start + (32 * run + lane) as usize) as i64);
+    for start in (span * FIND_SPAN..mask.len().min((span + 1) * FIND_SPAN)).step_by(IN_FLIGHT * lanes) {
+        let index = |run: usize| start + run * lanes + lane;
+        let votes: [bool; IN_FLIGHT] = core::array::from_fn(|run| mask[index(run).min(mask.len() - 1)].get() & (index(run) < mask.len()));
+        for (run, &vote) in votes.iter().enumerate() {
+            let bits = if lanes == 1 { vote.into() } else { warp::ballot(warp::ALL_LANES, vote) };
+            if vote && !indices.is_empty() {
+                indices.set(found + (bits & ((1 << lane) - 1)).count_ones() as usize, index(run) as i64);
             }
             found += bits.count_ones() as usize;
         }

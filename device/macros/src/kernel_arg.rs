@@ -12,7 +12,7 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let locals: Vec<_> = (0..fields.len()).map(|index| format_ident!("__field{index}")).collect();
     let tuple = quote!((#(#types,)*));
 
-    let parameters: Vec<_> = input.generics.params.iter().collect();
+    let parameters = crate::parameters(&input.generics);
     let (_, arguments, bounds) = input.generics.split_for_impl();
     let bounds: Vec<_> = bounds.iter().flat_map(|clause| &clause.predicates).collect();
 

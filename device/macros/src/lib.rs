@@ -82,3 +82,11 @@ fn named_fields<'a>(input: &'a syn::DeriveInput, derive: &str) -> syn::Result<Ve
         }
     }
 }
+
+/// The generic parameters as an `impl` takes them: without their defaults.
+fn parameters(generics: &syn::Generics) -> Vec<syn::GenericParam> {
+    let mut generics = generics.clone();
+    generics.type_params_mut().for_each(|parameter| parameter.default = None);
+    generics.const_params_mut().for_each(|parameter| parameter.default = None);
+    generics.params.into_iter().collect()
+}

@@ -16,7 +16,7 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let (device, name, element) = (crate::device(), &input.ident, quote!(::ndcuda::kernel::Element));
     let mut generics = input.generics.clone();
     generics.type_params_mut().for_each(|parameter| parameter.bounds.push(parse_quote!(#element)));
-    let parameters = generics.params.iter();
+    let parameters = crate::parameters(&generics);
     let (generics, arguments, bounds) = generics.split_for_impl();
 
     let names: Vec<_> = fields.iter().filter_map(|field| field.ident.as_ref()).collect();

@@ -68,7 +68,7 @@ pub enum Meeting {
 
 /// What the simulator is told of the running thread's use of memory.
 pub trait Watcher {
-    /// Does `operation`, which is an access to an element of `size` bytes.
+    /// Does `operation`, which is an access to `element`.
     fn access(&self, element: Touched, access: Access, site: Site, operation: &mut dyn FnMut());
     /// A fence.
     fn fence(&self, scope: Scope);
@@ -201,6 +201,12 @@ impl Watch {
     #[inline]
     pub fn current() -> Self {
         Self(current(|thread| thread.watcher().is_some()))
+    }
+
+    /// Whether the code runs on the CPU's cores, with nothing to find out about a GPU.
+    #[inline(always)]
+    pub fn is_on_cores(self) -> bool {
+        !self.0
     }
 
     /// Comes just before the access.

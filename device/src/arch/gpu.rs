@@ -164,6 +164,11 @@ impl Watch {
     }
 
     #[inline(always)]
+    pub fn is_on_cores(self) -> bool {
+        false
+    }
+
+    #[inline(always)]
     pub fn access<T>(self, _: *const T, _: Access) {}
 
     #[inline(always)]

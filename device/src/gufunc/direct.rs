@@ -18,7 +18,7 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
         let row = block * thread::block_dim_x() + thread;
         if row < params.rows {
             // SAFETY: the row exists, and is this thread's alone.
-            unsafe { run_row::<B, K>(params, row, Team::solo(false, &rounds)) };
+            unsafe { run_row::<B, K>(params, row, Team::solo(&rounds)) };
         }
         return;
     }

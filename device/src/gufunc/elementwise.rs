@@ -9,9 +9,9 @@ use super::params::{Params, Spread, TiledParams};
 use super::row::Cores;
 use super::team::Team;
 use super::tuning::{THREADS, UFUNC_VECTORS};
-use super::{Body, Core, Role, Row, Visitor};
+use super::{Body, Role, Row, Visitor};
 use crate::element::Element;
-use crate::tile::{Block, Span};
+use crate::tile::Block;
 use crate::vector::Vector;
 use crate::{arch, thread};
 
@@ -34,48 +34,30 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
 pub(super) unsafe fn run_tiled<B: Body<K>, const K: usize>(TiledParams { plan, params }: &TiledParams<K>) {
     let (word, width) = (const { B::SIGNATURE.widest_input() }, Run::<B, K>::WIDTH);
     let Some(block) = Block::new(plan, word) else { return };
-    let inputs = |spread| {
-        let fits = move |core: &Core| spread != Spread::Tiled || core.item_size == word;
-        core::array::from_fn::<_, K, _>(|k| {
-            let (core, operand) = (&B::SIGNATURE.operands[k], &params.operands[k]);
-            (!core.role.is_output() && fits(core) && operand.spread == spread).then_some(operand)
-        })
-    };
-    let tiles = inputs(Spread::Tiled).map(|input| input.map(|input| block.moved(input.address & !15, input.tile_offset)));
-    let first_row = |span: &Span| (span.address() / word as u64) as u32;
-
-    // One request for each sector's worth, so that the other inputs arrive while the tiles do.
-    let mut number = 2 * thread::thread_idx_x();
-    while number < block.vectors() {
-        if let Some(span) = block.vector(number) {
-            for (input, core) in inputs(Spread::Dense).iter().zip(B::SIGNATURE.operands) {
-                if let Some(input) = input {
-                    arch::prefetch(arch::global(input.address + u64::from(first_row(&span)) * core.item_size as u64));
-                }
-            }
-        }
-        number += 2 * THREADS;
-    }
+    let tiles: [_; K] = core::array::from_fn(|k| {
+        let (core, operand) = (&B::SIGNATURE.operands[k], &params.operands[k]);
+        let tiled = !core.role.is_output() && core.item_size == word && operand.spread == Spread::Tiled;
+        tiled.then(|| block.moved(operand.address & !15, operand.tile_offset))
+    });
     // SAFETY: the planner sized shared memory for the tiles, and the whole block reaches the barrier. Each row
     // is in one span, and so in one run.
     unsafe {
-        for k in 0..K {
-            if let Some(tile) = tiles[k] {
-                tile.load();
-            }
+        for tile in tiles.iter().flatten() {
+            tile.load();
         }
         arch::barrier();
-        number = thread::thread_idx_x();
+        let mut number = thread::thread_idx_x();
         while number < block.vectors() + block.ends() {
             let span = if number < block.vectors() { block.vector(number) } else { Some(block.end(number - block.vectors())) };
             number += THREADS;
             let Some(mut span) = span else { continue };
             while span.size() > 0 {
-                let mut run = Run::<B, K>::in_plane(params, first_row(&span), span.size() as u32 / word as u32);
+                let first = span.address() / word as u64;
+                let mut run = Run::<B, K>::in_plane(params, first as u32, span.size() as u32 / word as u32);
                 B::each_operand(&mut run);
-                for k in 0..K {
-                    if let Some(tile) = tiles[k] {
-                        run.values[k] = tile.gather(&span, width, run.len as usize);
+                for (values, tile) in run.values.iter_mut().zip(&tiles) {
+                    if let Some(tile) = tile {
+                        *values = tile.gather(&span, width, run.len as usize);
                     }
                 }
                 span.skip(run.len as usize * word);
@@ -138,7 +120,7 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
             for lane in 0..Self::WIDTH {
                 let start =
                     |k: usize| values.add(k).cast::<u8>().add(lane * B::SIGNATURE.operands[k].item_size);
-                let (starts, team) = (core::array::from_fn(start), Team::solo(false, &rounds));
+                let (starts, team) = (core::array::from_fn(start), Team::solo(&rounds));
                 B::run(&Row { literals_placed: true, ..Row::new(self.params, starts, Cores::Dense, team) });
             }
             self.storing = true;

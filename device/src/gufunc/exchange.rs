@@ -16,6 +16,8 @@ pub(super) struct Member<'a> {
     pub geometry: Geometry,
     /// Whether the team may be larger than a warp. Each variant makes this a constant.
     pub large: bool,
+    /// Whether it is made of the CPU's own threads, a block to each. This is a constant too.
+    pub serial: bool,
     /// The thread's index in its block.
     pub thread: u32,
     /// The block's index among those that share the row.

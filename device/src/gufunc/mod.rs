@@ -11,6 +11,7 @@ mod exchange;
 pub mod params;
 mod registers;
 mod row;
+mod runs;
 pub(crate) mod sequence;
 mod serial;
 mod signature;

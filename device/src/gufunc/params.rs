@@ -23,6 +23,8 @@ pub struct Params<const K: usize> {
     pub rows: u32,
     /// The rows that a block of the staged or serial variant takes.
     pub tile_rows: u32,
+    /// Where in shared memory a staged tile has the address of each of its rows, for each operand in turn.
+    pub tile_addresses: u32,
     /// A ufunc's vectors of rows in each *plane* of the first two loop axes.
     pub plane_vectors: Divisor,
     /// The shape of a staged tile.
@@ -62,8 +64,6 @@ pub struct Patch {
     pub across: Divisor,
     /// The tiles down a column.
     pub down: Divisor,
-    /// Where in shared memory each operand in turn keeps the address of each row.
-    pub addresses: u32,
 }
 
 /// How the threads of a launch form teams. Counts of threads are powers of two.
@@ -203,9 +203,9 @@ crosswise: false,
 impl<const K: usize> Params<K> {
     /// A block with only the core dimensions filled in.
     pub fn new(dims: [usize; MAX_DIMS]) -> Self {
-        let patch = Patch { height: 0, lines: 0, columns: 0, across: Divisor::ONE, down: Divisor::ONE, addresses: 0 };
+        let patch = Patch { height: 0, lines: 0, columns: 0, across: Divisor::ONE, down: Divisor::ONE };
         let (team, loops) = (Geometry::SOLO, Axes::new(core::iter::empty()));
-        Self { rows: 0, tile_rows: 0, plane_vectors: Divisor::ONE, patch, team, loops, dims, operands: [Placement::BLANK; K] }
+        Self { rows: 0, tile_rows: 0, tile_addresses: 0, plane_vectors: Divisor::ONE, patch, team, loops, dims, operands: [Placement::BLANK; K] }
     }
 
     /// Where the core of operand `k` starts in `row`.

@@ -7,7 +7,7 @@ use core::mem::MaybeUninit;
 use super::params::{Params, Patch, Placement, Spread};
 use super::row::Cores;
 use super::team::Team;
-use super::tuning::VECTORS_IN_FLIGHT;
+use super::tuning::{ELEMENTS_IN_FLIGHT, VECTORS_IN_FLIGHT};
 use super::{Body, Role, Row, Signature, Visitor};
 use crate::element::Element;
 use crate::vector::Vector;
@@ -22,13 +22,13 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: 
         let teams = thread::block_dim_x() >> params.team.lanes.trailing_zeros();
         (Team::within_warp(params.team, thread, &rounds), Team::slot(&params.team, thread), teams)
     } else {
-        (Team::solo(false, &rounds), thread, thread::block_dim_x())
+        (Team::solo(&rounds), thread, thread::block_dim_x())
     };
     // SAFETY: the planner sized shared memory for the tiles. Every thread reaches both barriers,
     // and between them each row of the tile belongs to one team.
     unsafe {
-        tile.prefetch();
         tile.note_addresses();
+        B::each_operand(&mut Prefetch(&tile));
         B::each_operand(&mut tile);
         arch::barrier();
         while row < tile.rows {
@@ -79,6 +79,22 @@ impl<const K: usize> Visitor for Tile<'_, K> {
     }
 }
 
+/// Asks for all the inputs at once. They are then loaded one after another, a few vectors or elements at a time.
+struct Prefetch<'a, const K: usize>(&'a Tile<'a, K>);
+
+impl<const K: usize> Visitor for Prefetch<'_, K> {
+    #[inline(always)]
+    unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
+        let operand = &self.0.params.operands[k];
+        match operand.spread {
+            _ if role.is_output() => {}
+            Spread::Dense => self.0.prefetch(operand),
+            Spread::Strided => self.0.prefetch_elements::<T>(k),
+            _ => {}
+        }
+    }
+}
+
 impl<'a, const K: usize> Tile<'a, K> {
     #[inline(always)]
     fn new(params: &'a Params<K>, signature: &'static Signature) -> Self {
@@ -117,17 +133,17 @@ impl<'a, const K: usize> Tile<'a, K> {
         x * height + ((y + x) & (height - 1))
     }
 
-    /// Where a patch keeps the address of operand `k`'s core for one of its places, or 0 if that is empty.
+    /// Where the address of operand `k`'s core for a place is kept, or 0 if that is empty.
     #[inline(always)]
     fn address(&self, k: usize, place: u32) -> *mut u64 {
-        let offset = self.params.patch.addresses + (k as u32 * self.params.tile_rows + place) * 8;
+        let offset = self.params.tile_addresses + (k as u32 * self.params.tile_rows + place) * 8;
         arch::dynamic_shared().0.wrapping_add(offset as usize).cast()
     }
 
-    /// Locates a patch's rows once, rather than for each element. Every thread must call this.
+    /// With several loop axes, locates each row once, rather than for each element. Every thread must call this.
     #[inline(always)]
     unsafe fn note_addresses(&self) {
-        if self.params.patch.height == 0 {
+        if self.params.loops.rank == 1 {
             return;
         }
         let mut place = thread::thread_idx_x();
@@ -142,18 +158,13 @@ impl<'a, const K: usize> Tile<'a, K> {
         arch::barrier();
     }
 
-    /// Asks for all the dense inputs at once. They are then loaded one after another, a few vectors at a time.
+    /// Asks for a dense input.
     #[inline(always)]
-    fn prefetch(&self) {
-        for (operand, core) in self.params.operands.iter().zip(self.signature.operands) {
-            let mut at = thread::thread_idx_x() * 128;
-            while !core.role.is_output()
-                && operand.spread == Spread::Dense
-                && at < self.rows * operand.core_size.get()
-            {
-                arch::prefetch(arch::global(self.dense_address(operand) + u64::from(at)));
-                at += thread::block_dim_x() * 128;
-            }
+    fn prefetch(&self, operand: &Placement) {
+        let mut at = thread::thread_idx_x() * 128;
+        while at < self.rows * operand.core_size.get() {
+            arch::prefetch(arch::global(self.dense_address(operand) + u64::from(at)));
+            at += thread::block_dim_x() * 128;
         }
     }
 
@@ -216,14 +227,20 @@ impl<'a, const K: usize> Tile<'a, K> {
         }
     }
 
-    /// Moves the elements of the tile's first `rows` rows, wherever their strides put them. Neighbouring threads
-    /// take neighbours in device memory.
+    /// How many numbers [`element`](Self::element) takes.
     #[inline(always)]
-    unsafe fn move_elements<T: Element>(&self, k: usize, rows: u32) {
+    fn elements<T>(&self, k: usize, rows: u32) -> u32 {
+        let operand = &self.params.operands[k];
+        operand.core_size.get() / size_of::<T>().max(1) as u32 * if operand.columnar { self.params.tile_rows } else { rows }
+    }
+
+    /// Where an element of the tile's first `rows` rows is, in device and in shared memory, if it exists. Neighbouring
+    /// numbers are neighbours in device memory.
+    #[inline(always)]
+    fn element<T>(&self, k: usize, rows: u32, number: u32) -> (bool, *mut T, *mut T) {
         let (operand, dims) = (&self.params.operands[k], self.signature.operands[k].dims);
         let (item, height) = (size_of::<T>() as u32, self.params.tile_rows);
         let len = operand.core_size.get() / item.max(1);
-        let ends = |number: u32| {
             let (row, within) = if operand.columnar {
                 (number & (height - 1), number >> height.trailing_zeros())
             } else {
@@ -232,14 +249,14 @@ impl<'a, const K: usize> Tile<'a, K> {
             };
             let (mut exists, mut rest) = (row < rows && within < len, within);
             let row = if operand.crosswise { self.place_across(row) } else { row };
-            let mut device = if self.params.patch.height == 0 || operand.spread == Spread::Repeated {
-                self.params.locate(if self.params.patch.height == 0 { self.first + row } else { 0 }, k)
+            let mut device = arch::global::<u8>(if self.params.loops.rank == 1 || operand.spread == Spread::Repeated {
+                operand.address.wrapping_add_signed(i64::from(self.first.wrapping_add(row)).wrapping_mul(operand.loop_strides[0]))
             } else {
                 // SAFETY: the place is inside the tile.
-                let address = unsafe { self.address(k, row & (height - 1)).read() };
+                let address = unsafe { self.address(k, row.min(self.rows - 1)).read() };
                 exists &= address != 0;
-                arch::global(address)
-            };
+                address
+            });
             for axis in (0..dims.len()).rev() {
                 let extent = (self.params.dims[dims[axis]] as u32).max(1);
                 let index = if axis == 0 { rest } else { rest % extent };
@@ -247,18 +264,39 @@ impl<'a, const K: usize> Tile<'a, K> {
                 rest /= extent;
             }
             let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
-            let (to, from) = if self.storing { (device, shared) } else { (shared, device) };
-            (exists, to.cast::<T>(), from.cast::<T>())
+            (exists, device.cast(), shared.cast())
+    }
+
+    /// Asks for a strided input, as [`prefetch`](Self::prefetch) does for dense ones.
+    #[inline(always)]
+    fn prefetch_elements<T>(&self, k: usize) {
+        let step = (64 / size_of::<T>().max(1)).max(1) as u32;
+        let mut number = thread::thread_idx_x() * step;
+        while number < self.elements::<T>(k, self.rows) {
+            if let (true, device, _) = self.element::<T>(k, self.rows, number) {
+                arch::prefetch(device.cast());
+            }
+            number += thread::block_dim_x() * step;
+        }
+    }
+
+    /// Moves the elements of the tile's first `rows` rows, wherever their strides put them.
+    #[inline(always)]
+    unsafe fn move_elements<T: Element>(&self, k: usize, rows: u32) {
+        let in_flight = match size_of::<T>() {
+            _ if self.storing => 1,
+            ..=4 => ELEMENTS_IN_FLIGHT,
+            5..=Vector::SIZE => VECTORS_IN_FLIGHT,
+            _ => 1,
         };
-        let in_flight = if self.storing || size_of::<T>() > Vector::SIZE { 1 } else { VECTORS_IN_FLIGHT };
         let (mut number, threads) = (thread::thread_idx_x(), thread::block_dim_x());
-        while number < len * if operand.columnar { height } else { rows } {
-            let mut moves = [(None, MaybeUninit::uninit()); VECTORS_IN_FLIGHT];
+        while number < self.elements::<T>(k, rows) {
+            let mut moves = [(None, MaybeUninit::uninit()); ELEMENTS_IN_FLIGHT];
             // SAFETY: each element that exists is inside the tile, and this thread's.
             unsafe {
                 for (place, value) in &mut moves[..in_flight] {
-                    let (exists, to, from) = ends(number);
-                    if exists {
+                    if let (true, device, shared) = self.element::<T>(k, rows, number) {
+                        let (to, from) = if self.storing { (device, shared) } else { (shared, device) };
                         (*place, *value) = (Some(to), MaybeUninit::new(from.read()));
                     }
                     number += threads;

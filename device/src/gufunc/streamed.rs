@@ -20,7 +20,7 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
     if row >= params.rows {
         return;
     }
-    let (starts, team) = (params.locate_all::<B>(row), Team::solo(false, &rounds));
+    let (starts, team) = (params.locate_all::<B>(row), Team::solo(&rounds));
     let mut storage = MaybeUninit::<[Window; K]>::uninit();
     let row = Row::new(params, starts, Cores::Strided, team);
     let mut windows =

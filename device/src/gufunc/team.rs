@@ -9,7 +9,7 @@ use super::traverse::{Assign, Fold, Scan};
 use crate::arch;
 use crate::element::Element;
 use crate::number::{Number, Real};
-use crate::view::TeamOut;
+use crate::view::{TeamOut, unravel};
 
 /// The threads that work on one row: one, part of a warp, a block or many blocks, as the shapes
 /// call for.
@@ -23,14 +23,21 @@ pub struct Team<'a>(Member<'a>);
 
 impl<'a> Team<'a> {
     #[inline(always)]
-    pub(super) fn solo(vectors: bool, rounds: &'a Cell<u32>) -> Self {
-        Self::within_warp(Geometry { vectors, ..Geometry::SOLO }, 0, rounds)
+    pub(super) fn solo(rounds: &'a Cell<u32>) -> Self {
+        Self::within_warp(Geometry::SOLO, 0, rounds)
+    }
+
+    /// One of `geometry.blocks` threads of the CPU.
+    #[inline(always)]
+    pub(super) fn serial(geometry: Geometry, part: u32, row: u32, rounds: &'a Cell<u32>) -> Self {
+        let geometry = Geometry { lanes: 1, spacing: 1, ..geometry };
+        Self(Member { geometry, large: true, serial: true, thread: 0, part, row, rounds })
     }
 
     #[inline(always)]
     pub(super) fn within_warp(geometry: Geometry, thread: u32, rounds: &'a Cell<u32>) -> Self {
         let geometry = Geometry { spacing: 1, blocks: 1, prefetch: false, ..geometry };
-        Self(Member { geometry, large: false, thread, part: 0, row: 0, rounds })
+        Self(Member { geometry, large: false, serial: false, thread, part: 0, row: 0, rounds })
     }
 
     #[inline(always)]
@@ -41,7 +48,7 @@ impl<'a> Team<'a> {
         row: u32,
         rounds: &'a Cell<u32>,
     ) -> Self {
-        Self(Member { geometry, large: true, thread, part, row, rounds })
+        Self(Member { geometry, large: true, serial: false, thread, part, row, rounds })
     }
 
     /// Which of its block's teams `thread` is in.
@@ -75,7 +82,7 @@ impl<'a> Team<'a> {
         op: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let mut fold = Fold { levels: [identity; 3], batches: 0, identity, op: &op };
-        self.0.traverse(values, &mut fold);
+        if self.0.serial { self.0.fold_run(values, &mut fold) } else { self.0.traverse(values, &mut fold) }
         let [low, middle, high] = fold.levels;
         let total = self.0.in_block(op(op(low, middle), high), identity, &op);
         self.0.between_blocks(total, identity, &op, Reach::All)
@@ -145,7 +152,8 @@ impl<'a> Team<'a> {
     #[track_caller]
     pub fn assign<T: Element>(self, out: TeamOut<T, 1>, values: impl Sequence<Item = T>) {
         assert!(out.len() == values.count(), "`assign` needs as many values as the output has elements");
-        self.0.traverse(values, &mut Assign(out));
+        // SAFETY: the lengths are equal.
+        if self.0.serial { unsafe { self.0.assign_run(out, values) } } else { self.0.traverse(values, &mut Assign(out)) }
     }
 
     /// Writes the running combination of the values to `out`: `v0`, `op(v0, v1)`, and so on. `op`
@@ -163,6 +171,10 @@ impl<'a> Team<'a> {
         op: impl Fn(T, T) -> T + Sync,
     ) {
         assert!(out.len() == values.count(), "`scan` needs as many values as the output has elements");
+        if self.0.serial {
+            // SAFETY: the lengths are equal.
+            return unsafe { self.0.scan_run(out, values, identity, op) };
+        }
         self.0.traverse(
             values,
             &mut Scan { member: self.0, out, carry: identity, reach: Reach::Earlier, identity, op },
@@ -178,19 +190,18 @@ impl<'a> Team<'a> {
         update: impl Fn([usize; N], &mut T) + Sync,
     ) {
         let Geometry { lanes, blocks, .. } = self.0.geometry;
-        let mut position = (self.0.part * lanes + self.0.lane()) as usize;
-        while position < out.len() {
-            let (mut index, mut rest) = ([0; N], position);
-            for (axis, &extent) in out.shape().iter().enumerate().rev() {
-                (index[axis], rest) = if axis == 0 { (rest, 0) } else { (rest % extent, rest / extent) };
-            }
+        let (share, step) = match self.0.serial {
+            true => (self.0.run_of(out.len()), 1),
+            false => ((self.0.part * lanes + self.0.lane()) as usize..out.len(), (lanes * blocks) as usize),
+        };
+        for position in crate::thread::counting(share.start, step, share.end) {
+            let index = unravel(position, &out.shape());
             // SAFETY: the index is inside the shape, and each position is one thread's.
             unsafe {
                 let mut value = arch::load(out.address(index));
                 update(index, &mut value);
                 arch::store(out.address(index), value);
             }
-            position += (lanes * blocks) as usize;
         }
     }
 }

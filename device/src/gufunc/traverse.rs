@@ -184,13 +184,20 @@ impl<T, F> Vectors for Fold<T, F> {}
 impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Fold<T, F> {
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {
-        let Self { levels, identity, op, .. } = self;
-        let mut sum = *identity;
+        let (mut sum, op) = (self.identity, &self.op);
         for load in 0..LOADS {
             if batch.has(load) {
                 sum = op(sum, (1..batch.width).fold(value(load, 0), |sum, lane| op(sum, value(load, lane))));
             }
         }
+        self.add(sum);
+    }
+}
+
+impl<T: Copy, F: Fn(T, T) -> T> Fold<T, F> {
+    #[inline(always)]
+    pub fn add(&mut self, sum: T) {
+        let Self { levels, identity, op, .. } = self;
         levels[0] = op(levels[0], sum);
         self.batches = self.batches.wrapping_add(1);
         if self.batches.is_multiple_of(1 << 6) {

@@ -1,6 +1,7 @@
 //! Arrays as a kernel sees them. Every index is checked; a bad one fails the launch.
 
 mod access;
+mod fill;
 mod index;
 mod parts;
 mod slice;
@@ -8,6 +9,8 @@ mod slice;
 use core::marker::PhantomData;
 
 pub use access::Indexed;
+pub use fill::FILL_DEPTH;
+pub(crate) use fill::unravel;
 pub use index::{Integer, NdIndex};
 pub use slice::Slice;
 

@@ -8,7 +8,7 @@ use crate::backend::Command;
 use crate::copy;
 use crate::device::Device;
 use crate::error::{Result, ensure};
-use crate::launch::Launch;
+use crate::launch::{Launch, LaunchConfig};
 use crate::layout::{Integers, Layout, Order};
 use crate::operand::{ArrayLike, Host, Place};
 use crate::raw::{Item, RawArray};
@@ -64,7 +64,7 @@ impl Device {
     /// finite, is an error.
     pub fn arange<T: Real>(&self, start: T, stop: T, step: T) -> Result<DeviceArray<T>> {
         let [first, last, stride] = [start, stop, step].map(T::cast::<f64>);
-        let valid = stride != 0.0 && (first + last + stride).is_finite();
+        let valid = stride != 0.0 && [first, last, stride].iter().all(|value| value.is_finite());
         ensure!(valid, Value, "cannot count from {start:?} to {stop:?} in steps of {step:?}");
         let len = if T::TYPE.is_integer() {
             let exact = |value: T| {
@@ -76,11 +76,11 @@ impl Device {
             ((last - first) / stride).ceil() as usize
         };
         let mut array = self.empty::<T>(len)?;
-        let blocks = len.div_ceil(4096).clamp(1, 64 * self.properties().multiprocessors);
+        let config = LaunchConfig::filling(&[len]);
         macro_rules! dispatch {
             ($($type:ty),*) => {$(
                 if T::TYPE == <$type as crate::kernel::Number>::TYPE {
-                    arange::<$type>.launch(self, [blocks, 256], (array.view_mut().reinterpret::<$type>()?, start.cast(), step.cast()))?;
+                    arange::<$type>.launch(self, config.clone(), (array.view_mut().reinterpret::<$type>()?, start.cast(), step.cast()))?;
                 }
             )*};
         }

@@ -5,7 +5,7 @@ use std::fmt::{self, Write};
 use super::{ArrayBase, ElementType, Storage, words};
 use crate::error::Result;
 use crate::layout::{Layout, Order, PerAxis};
-use crate::operand;
+use crate::raw::RawArray;
 use crate::{DType, copy};
 
 /// An array of more elements shows only `EDGE` at each end of each axis.
@@ -54,7 +54,7 @@ impl<T: ElementType, S: Storage> ArrayBase<T, S> {
             self.raw.layout.axes().zip(axes).flat_map(split).filter(|axis| axis.0 > 1).unzip();
         let layout = Layout::dense(&from.layout.shape, from.layout.item_size, Order::C)?;
         let mut bytes = vec![0u8; layout.nbytes()];
-        copy::copy(&operand::host(bytes.as_mut_ptr(), &[], &[])?.with_layout(layout), &from).map(|()| bytes)
+        copy::copy(&RawArray::on_host(bytes.as_mut_ptr().expose_provenance() as u64, layout, from.item), &from).map(|()| bytes)
     }
 }
 

@@ -47,12 +47,12 @@ impl<S: Storage> ArrayBase<Dyn, S> {
     /// # Errors
     /// If the elements are not `T`s.
     pub fn typed<T: Element>(self) -> Result<ArrayBase<T, S>> {
-        let (held, wanted) = (self.dtype(), T::dtype());
-        ensure!(
-            held.has_layout_of(&wanted),
-            Type,
-            "an array of {held} is not an array of {wanted}, and arrays are never cast silently"
-        );
+        check_dtype(&self.dtype(), &T::dtype())?;
         Ok(ArrayBase::new(RawArray { item: crate::raw::Item::of::<T>(), ..self.raw }))
     }
+}
+
+pub(crate) fn check_dtype(held: &DType, wanted: &DType) -> Result<()> {
+    ensure!(held.has_layout_of(wanted), Type, "an array of {held} is not an array of {wanted}, and arrays are never cast silently");
+    Ok(())
 }

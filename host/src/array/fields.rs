@@ -90,6 +90,7 @@ pub trait Fields<R: Element> {
 
 /// [`Fields`] for which `A` is a tuple of arrays.
 pub trait Zip<R: Element, A> {
+    #[doc(hidden)]
     fn zip(self, device: &Device, arrays: A) -> Result<DeviceArray<R>>;
 }
 

@@ -6,11 +6,11 @@ use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use ndcuda_device::kernel::Element;
 
 use super::{ArrayBase, Storage, StorageMut};
-use crate::copy;
+use crate::{backend, copy};
 use crate::error::{Result, Tuple, ensure, error};
 use crate::layout::{Integers, Layout, Order};
 use crate::operand::{self, ArrayLike, ArrayLikeMut};
-use crate::raw::RawArray;
+use crate::raw::{Item, RawArray};
 
 /// If a kernel's failure marks the array, each of these returns that error, and changes nothing.
 impl<T: Element, S: Storage> ArrayBase<T, S> {
@@ -135,9 +135,9 @@ pub(crate) fn unfilled_ndarray<T: Element>(
     // shape.
     let mut array = unsafe {
         elements.set_len(layout.len());
-        copy::prefer_huge_pages(elements.as_mut_ptr().cast(), layout.nbytes());
+        backend::prefer_huge_pages(elements.as_mut_ptr().cast(), layout.nbytes());
         ArrayD::from_shape_vec_unchecked(IxDyn(shape).set_f(order == Order::F), elements)
     };
-    let raw = operand::host(array.as_mut_ptr().cast::<T>(), &[], &[])?.with_layout(layout);
+    let raw = RawArray::on_host(array.as_mut_ptr().expose_provenance() as u64, layout, Item::of::<T>());
     Ok((array, raw))
 }

@@ -4,16 +4,48 @@ mod cpu;
 #[cfg(feature = "cuda")]
 mod cuda;
 
+use std::ffi::c_void;
 use std::ops::Range;
 use std::time::Duration;
 
-pub use cpu::Cpu;
+pub use cpu::{Cpu, prefer_huge_pages};
 use ndcuda_device::entry::Entry;
 
 use crate::device::Properties;
 use crate::error::{KernelFault, Result};
-use crate::interop::RawStream;
-use crate::launch::Resources;
+
+/// The driver's handle of a stream: a `CUstream` or `cudaStream_t`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RawStream(pub usize);
+
+impl RawStream {
+    /// CUDA's legacy default stream.
+    pub const LEGACY: Self = Self(1);
+
+    /// Takes another library's handle.
+    pub fn new(handle: *mut c_void) -> Self {
+        Self(handle.expose_provenance())
+    }
+
+    /// The handle, for another library.
+    pub fn as_ptr(self) -> *mut c_void {
+        std::ptr::with_exposed_provenance_mut(self.0)
+    }
+}
+
+/// What a kernel uses on a GPU.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Resources {
+    /// The registers of each thread.
+    pub registers: usize,
+    /// The bytes of each block's `shared_array!`s.
+    pub static_shared: usize,
+    /// The bytes of each thread's local memory, which is as slow as global memory.
+    pub local: usize,
+    /// The most threads that a block can have.
+    pub max_threads: usize,
+}
 
 /// One launch, already checked against the limits that all devices share.
 #[derive(Clone)]
@@ -68,7 +100,7 @@ impl Task<'_> {
 #[derive(Clone)]
 pub enum Command<'a> {
     Launch(Task<'a>),
-    /// Between device or pinned memory, or from pageable memory, which is read before the call returns.
+    /// Between device or pinned memory.
     Copy {
         to: u64,
         from: u64,
@@ -102,6 +134,11 @@ pub trait Backend: Send + Sync {
 
     fn resources(&self, entry: &'static Entry) -> Result<Resources>;
 
+    /// Whether another library is recording the work on its stream into a graph.
+    fn is_capturing(&self, _: RawStream) -> Result<bool> {
+        Ok(false)
+    }
+
     /// Waits for all the device's work, other libraries' too.
     fn drain_everything(&self) -> Result<()> {
         Ok(())
@@ -124,7 +161,7 @@ pub trait Queue: Send + Sync {
         RawStream::LEGACY
     }
 
-    /// `size` is a non-zero multiple of the alignment, 256.
+    /// `size` is a non-zero multiple of 16. The address is aligned to 256.
     fn allocate(&self, size: usize) -> Result<u64>;
     unsafe fn free(&self, address: u64, size: usize);
 

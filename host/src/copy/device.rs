@@ -31,7 +31,8 @@ pub(crate) use by_word;
 /// Queues a copy from operand 1 of `nest` to operand 0.
 ///
 /// # Safety
-/// Both must be device or pinned memory, from our own allocations, and must not overlap.
+/// Both must be device or pinned memory, and must not overlap. The copy may read the rest of any aligned vector
+/// that holds a byte of the source, which is in the same page.
 pub unsafe fn copy(device: &Device, commands: &mut Commands, nest: &Nest<2>, item_size: usize) -> Result<()> {
     // SAFETY: each plan covers just the nest's bytes, and each block is its kernel's one argument.
     unsafe {

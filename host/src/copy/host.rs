@@ -123,7 +123,7 @@ pub fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {
     let [inner, outer] =
         [0, 1].map(|axis| plane.axes.get(axis).copied().unwrap_or(Axis { extent: 1, strides: [0; 2] }));
     let transposed = outer.extent > 1 && outer.strides[1].abs() < inner.strides[1].abs();
-    let width = if transposed { BLOCK } else { inner.extent };
+    let width = if transposed { BLOCK * BLOCK / outer.extent.min(BLOCK) } else { inner.extent };
     let at = |k: usize, i: usize, j: usize| {
         global(
             plane.origins[k].wrapping_add_signed(i as i64 * inner.strides[k] + j as i64 * outer.strides[k]),
@@ -140,19 +140,3 @@ pub fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {
     }
 }
 
-/// Asks for huge pages behind a large new allocation, which makes first touching it several times
-/// faster.
-///
-/// # Safety
-/// The memory must be the caller's.
-pub unsafe fn prefer_huge_pages(start: *mut u8, size: usize) {
-    const HUGE_PAGE: usize = 2 << 20;
-    let skipped = start.align_offset(HUGE_PAGE);
-    if size >= 2 * HUGE_PAGE {
-        #[cfg(target_os = "linux")]
-        // SAFETY: the range is inside the allocation, and the advice does not change its contents.
-        unsafe {
-            libc::madvise(start.add(skipped).cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE)
-        };
-    }
-}

@@ -6,15 +6,16 @@ pub mod host;
 mod staging;
 mod transfer;
 
+use std::mem::MaybeUninit;
+
 pub(crate) use device::by_word;
-pub use host::prefer_huge_pages;
 pub use staging::Staging;
 
 use crate::device::{Device, DeviceKind};
 use crate::error::Result;
-use crate::layout::Order;
+use crate::layout::{Layout, Order};
 use crate::plan::Nest;
-use crate::plan::tuning::INLINE_UPLOAD;
+use crate::plan::tuning::MAX_RECORDED_UPLOAD;
 use crate::raw::RawArray;
 use crate::shadow;
 use crate::stream::Use;
@@ -58,7 +59,7 @@ unsafe fn within(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> 
 }
 
 unsafe fn to_device(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
-    if to.layout.nbytes() > INLINE_UPLOAD {
+    if to.layout.nbytes() > MAX_RECORDED_UPLOAD {
         device.check_can_wait()?;
     }
     shadow::fill(to);
@@ -125,4 +126,16 @@ pub fn stand_in(device: &Device, from: &RawArray) -> Result<RawArray> {
     let mut copy = upload(device, &distinct)?;
     copy.layout.broadcast_to(&from.layout.shape)?;
     Ok(copy)
+}
+
+/// Shows `visit` the bytes of an array that is not empty, in the given order, at most `most` at a time.
+pub fn download_in_pieces(array: &RawArray, order: Order, most: usize, mut visit: impl FnMut(&mut [MaybeUninit<u8>]) -> Result<()>) -> Result<()> {
+    let (size, mut buffer) = (array.layout.item_size, vec![MaybeUninit::new(0); most.min(array.layout.nbytes())]);
+    let dense = |address, shape: &[usize], order| Layout::dense(shape, size, order).map(|layout| RawArray::on_host(address, layout, array.item));
+    let nest = Nest::pair(&dense(0, &array.layout.shape, order)?, array);
+    nest.pieces(most / size, usize::MAX).iter().try_for_each(|piece| {
+        let from = piece.part_of(1, array, array.layout.ndim());
+        copy(&dense(buffer.as_mut_ptr().expose_provenance() as u64, &from.layout.shape, Order::C)?, &from)?;
+        visit(&mut buffer[..piece.len() * size])
+    })
 }

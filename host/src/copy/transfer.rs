@@ -11,12 +11,12 @@ use ndcuda_kernels::direct::{Put, put};
 use ndcuda_kernels::THREADS;
 
 use super::{crew, device, host};
-use crate::backend::{Command, Task};
+use crate::backend::Task;
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
 use crate::plan::tuning::{
-    BYTES_PER_THREAD, CHUNK, INLINE_UPLOAD, LONG_TRANSFER, MIN_CHUNK, TRANSFER_THREADS,
+    BYTES_PER_THREAD, CHUNK, LONG_TRANSFER, MIN_CHUNK, TRANSFER_THREADS,
 };
 use crate::raw::{Memory, RawArray};
 use crate::stream::{Commands, Timeline, Use};
@@ -29,7 +29,7 @@ const DEVICE: usize = 1;
 /// The arrays must have one shape and type, and at least one element.
 pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
     let (size, padding) = (to.layout.item_size, to.item.zero_padding);
-    if to.layout.nbytes() <= INLINE_UPLOAD {
+    if to.layout.nbytes() <= Put::MOST || device.is_recording() {
         // SAFETY: passed on to the caller.
         return unsafe { upload_inline(device, to, from) };
     }
@@ -60,31 +60,21 @@ pub unsafe fn upload(device: &Device, to: &RawArray, from: &RawArray) -> Result<
     device.submit(&[Use::write(to)], |_| result)
 }
 
-/// A small upload travels with its command, and so waits for nothing.
+/// A small upload travels in kernels' arguments, and so waits for nothing and can be part of a graph.
 unsafe fn upload_inline(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
     let (nest, size, len) = (Nest::pair(to, from), to.layout.item_size, to.layout.nbytes());
     if !nest.is_dense(0, size) {
         return super::copy(to, &super::upload(device, from)?);
     }
-    // The driver would read the caller's memory after we return, if that happened to be pinned.
     let mut bytes = vec![MaybeUninit::<u8>::uninit(); len];
     let (address, start) = (bytes.as_mut_ptr().expose_provenance() as u64, nest.origins[0]);
     // SAFETY: the bytes are as many as the array's, which lie from `start` on.
     unsafe {
         host::copy(&nest.with_dense(0, address, size), size, to.item.zero_padding);
-        device.submit(&[Use::write(to)], |commands| match commands {
-            Commands::Queued(..) => commands.run(Command::Copy { to: start, from: address, size: len }),
-            // A graph outlives the bytes, unless they are a kernel's arguments.
-            Commands::Recorded(_) => {
-                (start..).step_by(Put::MOST).zip(bytes.chunks(Put::MOST)).try_for_each(|(to, part)| {
-                    commands.launch(Task::linear(
-                        put(Default::default()).entry(),
-                        1,
-                        THREADS,
-                        &Block::new(Put::new(to, part)),
-                    ))
-                })
-            }
+        device.submit(&[Use::write(to)], |commands| {
+            (start..).step_by(Put::MOST).zip(bytes.chunks(Put::MOST)).try_for_each(|(to, part)| {
+                commands.launch(Task::linear(put(Default::default()).entry(), 1, THREADS, &Block::new(Put::new(to, part))))
+            })
         })
     }
 }

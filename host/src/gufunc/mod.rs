@@ -2,6 +2,8 @@
 
 mod axes;
 mod caller;
+mod checked;
+mod overloads;
 mod pieces;
 mod pipeline;
 mod run;
@@ -10,9 +12,9 @@ mod tuples;
 
 pub(crate) use axes::CoreAxes;
 pub use caller::Caller;
-pub(crate) use caller::Options;
+pub(crate) use checked::Options;
 #[cfg(feature = "python")]
-pub(crate) use caller::{Typed, choose};
+pub(crate) use overloads::{Typed, choose};
 use ndcuda_device::entry::Describe;
 use ndcuda_device::gufunc::{Gufunc, Overloads};
 pub use tuples::{Inputs, Outputs};

@@ -18,7 +18,7 @@ impl Job<'_> {
         let (signature, on_cpu) = (self.overload.signature, self.device.kind() == DeviceKind::Cpu);
         let rows = self.shapes.rows();
         let moves = |(k, operand)| self.needs_stand_in(k, operand);
-        if !((signature.team && crate::plan::tuning::knob("PC", 0) == 1) || on_cpu) || rows < 16 * CROSSED_PIECES || operands.iter().enumerate().any(moves)
+        if !on_cpu || rows < 16 * CROSSED_PIECES || operands.iter().enumerate().any(moves)
         {
             return None;
         }

@@ -3,8 +3,6 @@
 //! Each of three streams takes a piece through upload, kernel and download, so that the three
 //! overlap, and the device never holds more than a few pieces.
 
-use std::sync::atomic::{AtomicUsize, Ordering};
-
 use ndcuda_device::gufunc::params::MAX_OPERANDS;
 
 use super::run::Job;
@@ -12,6 +10,7 @@ use crate::error::{Result, ensure};
 use crate::plan::tuning::{HOST_CALL_BUDGET, LANES};
 use crate::raw::RawArray;
 use crate::stream::Stream;
+use crate::workers;
 
 pub struct Pipeline<'a> {
     job: Job<'a>,
@@ -64,20 +63,8 @@ impl<'a> Pipeline<'a> {
         // Only the current stream knows to wait for another library's work on an operand.
         let current = device.timeline();
         lanes.iter().try_for_each(|lane| current.cross(current.queue.as_raw(), lane.as_raw()))?;
-        let (pieces, next) = (nest.pieces(self.rows_per_piece, usize::MAX), AtomicUsize::new(0));
-        let work = |lane: &Stream| {
-            let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-            let result = numbers
-                .take_while(|&number| number < pieces.count)
-                .try_for_each(|number| lane.run(|| self.job.run_piece(operands, &pieces.get(number), None)));
-            let result = result.and(lane.synchronize());
-            result.inspect_err(|_| next.store(pieces.count, Ordering::Relaxed))
-        };
-        std::thread::scope(|scope| {
-            let threads: Vec<_> = lanes.iter().map(|lane| scope.spawn(move || work(lane))).collect();
-            threads
-                .into_iter()
-                .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-        })
+        let pieces = nest.pieces(self.rows_per_piece, usize::MAX);
+        let result = workers::share(&lanes, pieces.count, |lane, number| lane.run(|| self.job.run_piece(operands, &pieces.get(number), None)));
+        lanes.iter().map(Stream::synchronize).fold(result, Result::and)
     }
 }

@@ -3,7 +3,7 @@
 use ndcuda_device::kernel::Element;
 use smallvec::SmallVec;
 
-use super::caller::Checked;
+use super::checked::Checked;
 use crate::error::Result;
 use crate::operand::{ArrayLikeMut, Host, Input, Place};
 use crate::raw::RawArray;

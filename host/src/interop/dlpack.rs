@@ -35,7 +35,7 @@ const CODES: [(Code, &[NumberType]); 6] = {
 pub(crate) trait Managed: Sized + 'static {
     fn new(tensor: DLTensor, flags: DlpackFlags, deleter: unsafe extern "C" fn(*mut Self)) -> Self;
     fn deleter(&self) -> Option<unsafe extern "C" fn(*mut Self)>;
-    /// The tensor, and whether it is read-only.
+    /// The tensor, and whether it is read-only. So is a copy, since its producer would not see the writes.
     fn tensor(&self) -> Result<(&DLTensor, bool)>;
 }
 
@@ -56,7 +56,7 @@ impl Managed for DLManagedTensorVersioned {
             "the tensor is of DLPack {}, and only 1 is known",
             self.version.major
         );
-        Ok((&self.dl_tensor, self.flags.contains(DlpackFlags::READ_ONLY)))
+        Ok((&self.dl_tensor, self.flags.intersects(DlpackFlags::READ_ONLY | DlpackFlags::IS_COPIED)))
     }
 }
 

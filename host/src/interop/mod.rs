@@ -9,7 +9,8 @@ pub use dlpack::Imported;
 pub(crate) use dlpack::{Managed, device_of, export, import};
 pub use dlpark::DlpackFlags;
 pub use dlpark::ffi::DLManagedTensorVersioned;
-pub use pointers::RawStream;
 #[cfg(feature = "python")]
 pub(crate) use pointers::{check_writable, wrap};
 pub use ptx::{Argument, PtxKernel};
+
+pub use crate::backend::RawStream;

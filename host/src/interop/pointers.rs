@@ -1,11 +1,11 @@
 //! Raw device pointers and streams, in and out.
 
-use std::ffi::c_void;
 use std::sync::atomic::Ordering;
 
 use ndcuda_device::kernel::Element;
 
 use crate::array::{ArrayBase, DeviceArray, ElementType, Storage, StorageMut};
+use crate::backend::RawStream;
 use crate::device::{Device, DeviceKind};
 use crate::error::{Result, Tuple, ensure};
 use crate::layout::{Integers, Layout};
@@ -13,25 +13,6 @@ use crate::memory::{Buffer, Source};
 use crate::raw::{Item, Memory, RawArray};
 use crate::shadow;
 use crate::stream::Use;
-
-/// The driver's handle of a stream: a `CUstream` or `cudaStream_t`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RawStream(pub usize);
-
-impl RawStream {
-    /// CUDA's legacy default stream.
-    pub const LEGACY: Self = Self(1);
-
-    /// Takes another library's handle.
-    pub fn new(handle: *mut c_void) -> Self {
-        Self(handle.expose_provenance())
-    }
-
-    /// The handle, for another library.
-    pub fn as_ptr(self) -> *mut c_void {
-        std::ptr::with_exposed_provenance_mut(self.0)
-    }
-}
 
 impl Device {
     /// An array in memory that something else allocated. Without `byte_strides` it is in C order.
@@ -60,12 +41,16 @@ impl Device {
     /// work on `streams`. The host does not wait.
     ///
     /// # Errors
-    /// The closure's, or if a graph is being replayed.
+    /// The closure's, or if a graph is being replayed, or one of the streams is being captured into a graph.
     ///
     /// # Safety
     /// Each must be a live stream of this device's primary context.
     pub unsafe fn between<R>(&self, streams: &[RawStream], work: impl FnOnce() -> Result<R>) -> Result<R> {
         self.check_can_wait()?;
+        for &theirs in streams {
+            // Our stream would join that capture, and the graph would outlive the memory that it uses.
+            ensure!(!self.backend().is_capturing(theirs)?, Capture, "another library is capturing its stream into a graph");
+        }
         let (timeline, ours) = (self.timeline(), self.timeline().queue.as_raw());
         streams.iter().try_for_each(|&theirs| timeline.cross(theirs, ours))?;
         let result = work();
@@ -112,19 +97,18 @@ impl RawArray {
     pub(crate) fn hand_over(&self) -> Result<()> {
         let (buffer, timeline) = (self.buffer(), self.buffer().device().timeline());
         buffer.device().check_can_wait()?;
+        self.await_consumers()?;
         timeline.follow(&buffer.history, true)?;
         timeline.await_values(buffer)?;
         buffer.exported.store(true, Ordering::Relaxed);
         Ok(())
     }
 
-    #[cfg(feature = "python")]
     pub(crate) fn is_exported(&self) -> bool {
         self.buffer().exported.load(Ordering::Relaxed)
     }
 
     /// Waits for all the device's work if the array has been handed over, since nothing says which streams use it.
-    #[cfg(feature = "python")]
     pub(crate) fn await_consumers(&self) -> Result<()> {
         if self.is_exported() { self.buffer().device().backend().drain_everything() } else { Ok(()) }
     }

@@ -101,13 +101,7 @@ impl PtxKernel {
                 "it takes {} arguments, not {given}",
                 self.sizes.len()
             );
-            let most = self.device.properties().max_shared;
-            ensure!(
-                config.shared <= most,
-                Launch,
-                "{} bytes of shared memory is more than {most}",
-                config.shared
-            );
+            crate::launch::check_limits(&self.device, 0, config.shared)?;
             let Some(sizes) = config.resolve()? else { return Ok(()) };
             let values: Vec<_> = arguments.iter().map(|argument| argument.bytes.as_ptr().cast()).collect();
             // SAFETY: each value is as large as its parameter, and the caller covers the rest.

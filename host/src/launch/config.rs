@@ -1,9 +1,11 @@
 //! The size of a launch.
 
-use ndcuda_device::grid::FILL_DEPTH;
+use ndcuda_device::view::FILL_DEPTH;
 
+use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, Tuple, ensure};
 use crate::layout::{Integers, PerAxis};
+use crate::plan::tuning::BYTES_PER_TASK;
 
 const MAX_THREADS: usize = 1024;
 const MAX_BLOCK: [usize; 3] = [1024, 1024, 64];
@@ -17,23 +19,25 @@ pub struct LaunchConfig {
     /// `None` if `grid` counts threads, and the block is ours to choose.
     block: Option<PerAxis<isize>>,
     pub(crate) shared: usize,
+    /// Whether any grid will do.
+    elastic: bool,
 }
 
 impl LaunchConfig {
     /// `grid` blocks of `block` threads, each with one to three extents, x first.
     #[inline]
     pub fn new(grid: impl Integers, block: impl Integers) -> Self {
-        Self { grid: grid.to_signed(), block: Some(block.to_signed()), shared: 0 }
+        Self { grid: grid.to_signed(), block: Some(block.to_signed()), shared: 0, elastic: false }
     }
 
     /// At least one thread for each index of one to three extents, x first, in blocks of a good
     /// size. Nothing is launched if an extent is 0.
     pub fn over(extents: impl Integers) -> Self {
-        Self { grid: extents.to_signed(), block: None, shared: 0 }
+        Self { grid: extents.to_signed(), block: None, shared: 0, elastic: false }
     }
 
     /// The best launch for a kernel that calls [`fill_with`](crate::kernel::ViewMut::fill_with) on an array
-    /// of this shape.
+    /// of this shape. The grid and the block depend on the device.
     pub fn filling(shape: &[usize]) -> Self {
         let threads = match *shape {
             [] => [1, 1, 1],
@@ -46,13 +50,23 @@ impl LaunchConfig {
         };
         // The kernel loops over whatever a grid cannot reach.
         let block = block_for(threads);
-        Self::over([0, 1, 2].map(|axis| threads[axis].min(MAX_GRID[axis] * block[axis])))
+        Self { elastic: true, ..Self::over([0, 1, 2].map(|axis| threads[axis].min(MAX_GRID[axis] * block[axis]))) }
     }
 
     /// Gives each block this many bytes of [`shared::dynamic`](crate::kernel::shared::dynamic) memory.
     #[must_use]
     pub fn shared_bytes(self, bytes: usize) -> Self {
         Self { shared: bytes, ..self }
+    }
+
+    /// The same, or what does as well on `device` in fewer threads.
+    #[inline]
+    pub(crate) fn fitted(self, device: &Properties) -> Self {
+        if !self.elastic || device.kind != DeviceKind::Cpu || self.grid.contains(&0) {
+            return self;
+        }
+        let threads = self.grid.iter().fold(1, |threads, &extent| extent.saturating_mul(threads)) as usize;
+        Self { shared: self.shared, ..Self::new(threads.div_ceil(BYTES_PER_TASK / FILL_DEPTH).min(8 * device.multiprocessors), 1) }
     }
 
     /// The grid and the block, or `None` if there is nothing to launch.

@@ -9,7 +9,7 @@ pub use config::LaunchConfig;
 use ndcuda_device::arg::{KernelArg, Pack};
 use ndcuda_device::entry::{Block, Describe, Entry, Kernel, Safe};
 
-use crate::backend::{Region, Task};
+use crate::backend::{Region, Resources, Task};
 use crate::device::{Device, DeviceKind};
 use crate::error::{Error, Result, ensure};
 use crate::layout::Integers;
@@ -30,20 +30,6 @@ const MAX_ARGUMENTS: usize = 4064;
 pub trait Arguments<A>: Pack<Binder, A> {}
 
 impl<A, P: Pack<Binder, A>> Arguments<A> for P {}
-
-/// What a kernel uses on a GPU.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Resources {
-    /// The registers of each thread.
-    pub registers: usize,
-    /// The bytes of each block's `shared_array!`s.
-    pub static_shared: usize,
-    /// The bytes of each thread's local memory, which is as slow as global memory.
-    pub local: usize,
-    /// The most threads that a block can have.
-    pub max_threads: usize,
-}
 
 /// The methods of a `#[kernel]` function whose parameters are the tuple `P`.
 pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, Safety> + Sized {
@@ -83,7 +69,7 @@ pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, S
     where
         P: Arguments<A>,
     {
-        let (entry, config) = (self(Describe::default()).entry(), config.into());
+        let (entry, config) = (self(Describe::default()).entry(), config.into().fitted(device.properties()));
         let refuse = |error: Error| error.within(format!("cannot launch `{}`", entry.name));
         let sizes = config.resolve().map_err(refuse)?;
         check_limits(device, size_of::<Block<P::Raw>>(), config.shared).map_err(refuse)?;
@@ -180,7 +166,7 @@ pub trait IsSafe {}
 impl IsSafe for Safe {}
 
 #[inline]
-fn check_limits(device: &Device, arguments: usize, shared: usize) -> Result<()> {
+pub(crate) fn check_limits(device: &Device, arguments: usize, shared: usize) -> Result<()> {
     ensure!(
         arguments <= MAX_ARGUMENTS,
         Launch,

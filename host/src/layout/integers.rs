@@ -22,6 +22,7 @@ pub trait Integers {
             "shape {} has a negative extent",
             Tuple(&numbers)
         );
+        ensure!(!numbers.contains(&isize::MAX), Shape, "shape {} is too large", Tuple(&numbers));
         Ok(numbers.iter().map(|&extent| extent as usize).collect())
     }
 }

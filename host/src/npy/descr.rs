@@ -3,6 +3,7 @@
 use ndcuda_device::dtype::{DType, FieldType, RecordType};
 use ndcuda_device::number::NumberType;
 use npyz::{DType as Descr, Endianness, Field, TypeChar, TypeStr};
+use py_literal::Value;
 
 use crate::error::{Result, Tuple, ensure, error};
 use crate::raw::MAX_ITEM_SIZE;
@@ -18,6 +19,25 @@ const LETTERS: [(TypeChar, &[NumberType]); 5] = {
         (TypeChar::Complex, &[C64, C128]),
     ]
 };
+
+/// Reads a description. A field's title is dropped, and its name kept.
+pub fn parse(mut literal: Value) -> Result<Descr> {
+    fn drop_titles(literal: &mut Value) {
+        let Value::List(fields) = literal else { return };
+        for field in fields {
+            if let Value::Tuple(parts) = field
+                && let [name, inner, ..] = &mut parts[..]
+            {
+                if let Some([_title, plain]) = name.as_tuple().map(Vec::as_slice) {
+                    *name = plain.clone();
+                }
+                drop_titles(inner);
+            }
+        }
+    }
+    drop_titles(&mut literal);
+    Descr::parse(&literal.to_string()).map_err(|cause| error!(Type, "{cause}"))
+}
 
 /// The type that has the same layout, but for byte order.
 pub fn to_dtype(descr: &Descr) -> Result<DType> {
@@ -41,6 +61,7 @@ pub fn to_dtype(descr: &Descr) -> Result<DType> {
                 Ok(FieldType { name: name.clone(), offset, dtype })
             };
             let fields = named(members).map(field).collect::<Result<Vec<_>>>()?;
+            ensure!(!fields.is_empty(), Type, "NumPy's `|V{size}` is no element type");
             let align = fields.iter().map(|field| field.dtype.align()).max().unwrap_or(1);
             let aligned =
                 size % align == 0 && fields.iter().all(|field| field.offset % field.dtype.align() == 0);
@@ -49,10 +70,14 @@ pub fn to_dtype(descr: &Descr) -> Result<DType> {
     }
 }
 
-/// A record's fields with their offsets, and without the nameless ones that stand for padding.
+/// A record's fields with their offsets, and without the nameless bytes that stand for padding.
 pub fn named(members: &[Field]) -> impl Iterator<Item = (usize, &Field)> {
     let place = |end: &mut usize, field| Some((std::mem::replace(end, *end + size_of_field(field)), field));
-    members.iter().scan(0, place).filter(|(_, field)| !field.name.is_empty())
+    members.iter().scan(0, place).filter(|(_, field)| !is_padding(field))
+}
+
+fn is_padding(Field { name, dtype }: &Field) -> bool {
+    name.is_empty() && matches!(dtype, Descr::Plain(plain) if plain.type_char() == TypeChar::RawData)
 }
 
 fn size_of_field(field: &Field) -> usize {

@@ -59,8 +59,7 @@ impl Header {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        check_nesting(text)?;
-        let value: Value = text.trim().parse().map_err(|_| error!(File, "it is not a Python literal"))?;
+        let value: Value = prepare(text)?.trim().parse().map_err(|_| error!(File, "it is not a Python literal"))?;
         let entry = |key: &str| {
             let found = value.as_dict().and_then(|entries| {
                 entries.iter().find(|(name, _)| name.as_string().is_some_and(|name| name == key))
@@ -72,7 +71,7 @@ impl Header {
         let extents = shape.as_tuple().and_then(|extents| extents.iter().map(extent).collect());
         let fortran = fortran.as_boolean().ok_or_else(|| error!(File, "`fortran_order` is {fortran}"))?;
         Ok(Self {
-            descr: Descr::parse(&entry("descr")?.to_string()).map_err(failed)?,
+            descr: descr::parse(entry("descr")?.clone()).map_err(failed)?,
             order: if fortran { Order::F } else { Order::C },
             shape: extents.ok_or_else(|| error!(File, "{shape} is not a shape"))?,
         })
@@ -99,18 +98,21 @@ impl Header {
     }
 }
 
+/// Drops the `L` that Python 2 put after integers.
+///
 /// Refuses a header that would take long to parse, or that nests deeply enough to exhaust the stack. The parser
 /// reads what is in a bracket twice, and in a brace three times. Each extent of a field's shape is a level of its type.
-fn check_nesting(text: &str) -> Result<()> {
+fn prepare(text: &str) -> Result<String> {
     // For each open bracket: how often its contents are read, and its commas if it may be a shape.
     let (mut open, mut steps) = (Vec::<(u64, Option<usize>)>::new(), 0);
-    let (mut quote, mut escaped) = (None, false);
+    let (mut quote, mut escaped, mut kept) = (None, false, String::new());
     for letter in text.chars() {
         let reads = open.last().map_or(1, |bracket| bracket.0);
         match (quote, letter) {
             (Some(_), _) if escaped => escaped = false,
             (Some(_), '\\') => escaped = true,
             (Some(mark), _) => quote = (letter != mark).then_some(mark),
+            (None, 'L') if kept.ends_with(|last: char| last.is_ascii_digit()) => continue,
             (None, '\'' | '"') => quote = Some(letter),
             (None, '(' | '[') => open.push((2 * reads, Some(0))),
             (None, '{') => open.push((3 * reads, None)),
@@ -124,8 +126,9 @@ fn check_nesting(text: &str) -> Result<()> {
             (None, ',') if let Some((_, Some(commas))) = open.last_mut() => *commas += 1,
             _ => {}
         }
+        kept.push(letter);
         steps += reads;
         ensure!(steps <= MAX_STEPS, File, "it is too long, or nests too deeply");
     }
-    Ok(())
+    Ok(kept)
 }

@@ -1,7 +1,6 @@
 //! Writes one array.
 
 use std::io::Write;
-use std::mem::MaybeUninit;
 
 use ndcuda_device::dtype::DType;
 use npyz::DType as Descr;
@@ -11,9 +10,8 @@ use super::header::Header;
 use super::{descr, failed};
 use crate::copy;
 use crate::error::Result;
-use crate::layout::{Layout, Order};
-use crate::plan::Nest;
-use crate::raw::{Memory, RawArray};
+use crate::layout::Order;
+use crate::raw::RawArray;
 
 /// The most that is on its way to the file at once.
 const PIECE: usize = 32 << 20;
@@ -29,34 +27,19 @@ pub fn array(file: &mut impl Write, array: &RawArray, dtype: &DType) -> Result<(
     }
 
     let (size, descr): (_, Descr) = (dtype.size(), descr::from_dtype(dtype)?);
-    let in_file = RawArray {
-        memory: Memory::Host { address: 0 },
-        layout: Layout::dense(&array.layout.shape, size, order)?,
-        item: array.item,
-    };
-    let (nest, conversion) = (Nest::pair(&in_file, array), Conversion::new(&descr, dtype)?);
-    let mut buffer = vec![MaybeUninit::new(0u8); PIECE.min(array.layout.nbytes())];
-    let mut clean = vec![0; buffer.len()];
-    for piece in nest.pieces(PIECE / size, usize::MAX).iter() {
-        let from = piece.part_of(1, array, array.layout.ndim());
-        let (address, layout) = (
-            buffer.as_mut_ptr().expose_provenance() as u64,
-            Layout::dense(&from.layout.shape, size, Order::C)?,
-        );
-        copy::copy(&RawArray { memory: Memory::Host { address }, layout, item: array.item }, &from)?;
-
-        let len = piece.len() * size;
+    let conversion = Conversion::new(&descr, dtype)?;
+    let mut clean = vec![0; PIECE.min(array.layout.nbytes())];
+    copy::download_in_pieces(array, order, PIECE, |buffer| {
+        let len = buffer.len();
         // SAFETY: only a host record's padding can be unset, and its type zeroes that.
         let bytes = unsafe {
             if let Some(zero_padding) = array.item.zero_padding {
-                buffer[..len]
-                    .chunks_exact_mut(size)
+                buffer.chunks_exact_mut(size)
                     .for_each(|element| zero_padding(element.as_mut_ptr().cast()));
             }
-            buffer[..len].assume_init_ref()
+            buffer.assume_init_ref()
         };
         conversion.apply(bytes, &mut clean[..len]);
-        file.write_all(&clean[..len]).map_err(failed)?;
-    }
-    Ok(())
+        file.write_all(&clean[..len]).map_err(failed)
+    })
 }

@@ -7,7 +7,8 @@ use super::apply;
 use crate::array::{ArrayBase, DeviceArray, Storage};
 use crate::error::Result;
 use crate::gufunc::CoreAxes;
-use crate::operand::{Input, literal};
+use crate::literal::literal;
+use crate::operand::Input;
 
 /// An integer, float or complex number.
 pub trait Arithmetic: Number {}

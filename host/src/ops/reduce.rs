@@ -7,7 +7,7 @@ use super::apply;
 use crate::array::{ArrayBase, DeviceArray, DeviceView, Storage};
 use crate::error::{Result, Tuple, ensure};
 use crate::gufunc::CoreAxes;
-use crate::operand::literal;
+use crate::literal::literal;
 use crate::plan::Nest;
 use crate::raw::RawArray;
 

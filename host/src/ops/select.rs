@@ -25,10 +25,12 @@ pub fn select<T: Element>(
     b: impl Input<T>,
 ) -> Result<DeviceArray<T>> {
     let (mut condition, mut choices) = (condition.into_raw()?, [a.into_raw()?, b.into_raw()?]);
-    let device = [&condition, &choices[0], &choices[1]].into_iter().find_map(RawArray::device).cloned();
+    // Errors should show the shapes as they are before the axis of words is added.
+    let all = [&condition, &choices[0], &choices[1]].map(RawArray::clone);
+    let device = Options::default().check_all(overload(kernels::select, 1), all)?.device().clone();
     for choice in choices.iter_mut().filter(|choice| T::PADDED && choice.device().is_none()) {
         // Once it is words, an upload would not know where its padding is.
-        *choice = copy::stand_in(&device.clone().map_or_else(crate::Device::auto, Ok)?, choice)?;
+        *choice = copy::stand_in(&device, choice)?;
     }
     // A host number travels in the argument block, where it cannot be split into words.
     let literal = choices.iter().any(|choice| matches!(choice.memory, Memory::Literal(_)));
@@ -140,8 +142,11 @@ impl<S: Storage> ArrayBase<Bool, S> {
     pub fn flat_nonzero(&self) -> Result<DeviceArray<i64>> {
         let (device, mask, spans) =
             (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(FIND_SPAN));
-        let (config, mut counts, mut none) =
-            (LaunchConfig::over(32 * spans), device.empty(spans)?, device.empty(0)?);
+        let config = match device.kind() {
+            crate::DeviceKind::Cpu => LaunchConfig::new(spans.max(1), 1),
+            _ => LaunchConfig::over(32 * spans),
+        };
+        let (mut counts, mut none) = (device.empty(spans)?, device.empty(0)?);
         kernels::find.launch(device, config.clone(), (&mask, &mut counts, &mut none))?;
         let mut ends = counts.cumsum(0)?;
         let mut indices = device.empty(if spans == 0 { 0 } else { ends.get(-1)? })?;

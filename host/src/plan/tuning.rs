@@ -75,7 +75,10 @@ pub const CHUNK: usize = 2 << 20;
 /// The least that is worth waking a thread for.
 pub const MIN_CHUNK: usize = 256 << 10;
 
-/// A transfer gets a thread for each so many bytes.
+/// The least of a gufunc that is worth a task of its own on the CPU: a guess.
+pub const BYTES_PER_TASK: usize = 64 << 10;
+
+/// A transfer, or a team on the CPU, gets a thread for each so many bytes.
 pub const BYTES_PER_THREAD: usize = 1 << 20;
 
 /// A transfer below this size gets half the threads, half-size pieces, and stores that bypass the
@@ -85,8 +88,8 @@ pub const LONG_TRANSFER: usize = 128 << 20;
 /// The most threads that one transfer uses.
 pub const TRANSFER_THREADS: usize = 16;
 
-/// The driver takes uploads up to this size from pageable memory without waiting for the GPU.
-pub const INLINE_UPLOAD: usize = 64 << 10;
+/// The largest upload that a graph can hold, as the arguments of its launches.
+pub const MAX_RECORDED_UPLOAD: usize = 64 << 10;
 
 /// The queues of a call on host arrays: one each for an upload, a kernel and a download.
 pub const LANES: usize = 3;

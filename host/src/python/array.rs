@@ -15,7 +15,7 @@ use crate::error::Result;
 use crate::interop;
 use crate::layout::{Layout, Order};
 use crate::npy::descr;
-use crate::raw::{Item, Memory, RawArray};
+use crate::raw::{Item, RawArray};
 
 /// A device array for Python, such as a gufunc's result on a GPU. `cupy.asarray`, `torch.from_dlpack` and their
 /// like use it in place, once it is ready.
@@ -30,7 +30,7 @@ impl Array {
             Layout::dense(shape, dtype.size(), Order::C)?,
             Item::of_dtype(dtype),
         )?;
-        let host = RawArray { memory: Memory::Host { address: raw.address() }, ..raw.clone() };
+        let host = RawArray::on_host(raw.address(), raw.layout.clone(), raw.item);
         Ok((Self(DynArray::with_dtype(raw, dtype.clone())), host))
     }
 

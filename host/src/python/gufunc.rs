@@ -12,12 +12,13 @@ use smallvec::SmallVec;
 use super::array::Array;
 use super::operand::{self, Operand};
 use super::{Exportable, Path};
-use crate::array::DynArray;
+use crate::array::check_dtype;
 use crate::copy;
+use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::gufunc::{CoreAxes, Options, Typed, choose};
 use crate::layout::Integers;
-use crate::operand::literal;
+use crate::literal::literal;
 use crate::raw::{Item, RawArray};
 
 /// A generalised ufunc that was written in Rust.
@@ -38,9 +39,10 @@ impl<I, O, B: Overloads, F: FnOnce(Describe<'static>) -> ndcuda_device::gufunc::
 
 /// An array, or `None` for one of Python's own numbers, which has no type of its own.
 fn array_or_number(object: &Bound<PyAny>) -> PyResult<Option<Operand>> {
+    // NumPy's `float64` and `complex128` are subclasses of Python's numbers, but have a type.
     let number = object.is_instance_of::<PyInt>()
-        || object.is_instance_of::<PyFloat>()
-        || object.is_instance_of::<PyComplex>();
+        || object.is_exact_instance_of::<PyFloat>()
+        || object.is_exact_instance_of::<PyComplex>();
     (!number).then(|| Operand::new(object)).transpose()
 }
 
@@ -74,6 +76,20 @@ fn number_as(object: &Bound<PyAny>, dtype: &DType) -> PyResult<RawArray> {
     ndcuda_device::with_number_types!(by_type)
 }
 
+/// With no array to choose their type, numbers get the overload of their own kind that loses least.
+fn widest_for<'a>(overloads: &'a [Typed], numbers: &Bound<PyTuple>) -> Option<&'a Typed> {
+    let integers = numbers.iter().all(|number| number.is_instance_of::<PyInt>());
+    let merit = |dtype: &DType| {
+        let complex = matches!(dtype, DType::Number(NumberType::C64 | NumberType::C128));
+        let integer = matches!(dtype, DType::Number(number) if number.is_integer());
+        (integer == integers, dtype.size() >> usize::from(complex), !complex)
+    };
+    let fits = |typed: &&Typed| {
+        typed.inputs().len() == numbers.len() && numbers.iter().zip(typed.inputs()).all(|(number, dtype)| number_as(&number, dtype).is_ok())
+    };
+    overloads.iter().rev().filter(fits).max_by_key(|typed| typed.inputs().iter().map(merit).max())
+}
+
 #[pymethods]
 impl Gufunc {
     #[pyo3(signature = (*inputs, out = None, axis = None, axes = None))]
@@ -88,7 +104,8 @@ impl Gufunc {
         let arrays =
             inputs.iter().map(|input| array_or_number(&input)).collect::<PyResult<SmallVec<[_; 4]>>>()?;
         let given: SmallVec<[_; 4]> = arrays.iter().map(|array| Some(&array.as_ref()?.dtype)).collect();
-        let typed = choose(&self.overloads, &given)?;
+        let widest = given.iter().all(Option::is_none).then(|| widest_for(&self.overloads, inputs)).flatten();
+        let typed = widest.map_or_else(|| choose(&self.overloads, &given), Ok)?;
         let outputs = match out.as_ref().map(|out| out.cast::<PyTuple>().map_err(|_| out)) {
             Some(Ok(several)) => {
                 several.iter().map(|output| Operand::new(&output)).collect::<PyResult<_>>()?
@@ -111,7 +128,7 @@ impl Gufunc {
         };
 
         let operands = || arrays.iter().flatten().chain(&outputs);
-        let device = operand::device_of(operands())?;
+        let device = Device::of(operands().map(|operand| &operand.raw))?;
         let options = Options { device: Some(device.clone()), axes, budget: None };
         let call = Call { typed, options: &options, arrays: &arrays };
         if let Some(out) = out {
@@ -169,9 +186,7 @@ impl Call<'_> {
 
     fn allocating(&self, inputs: SmallVec<[RawArray; 4]>, on_host: bool) -> Result<SmallVec<[Array; 2]>> {
         if !on_host {
-            let results =
-                self.options.apply(self.typed.overload, inputs)?.into_iter().zip(self.output_types());
-            return Ok(results.map(|(raw, dtype)| Array(DynArray::with_dtype(raw, dtype.clone()))).collect());
+            return Ok(self.typed.apply(self.options, inputs)?.map(Array).collect());
         }
         let mut call = self.options.check_all(self.typed.overload, inputs)?;
         let results =
@@ -190,13 +205,7 @@ impl Call<'_> {
             wanted.len()
         );
         for (k, (output, dtype)) in outputs.iter().zip(wanted).enumerate() {
-            let held = &output.dtype;
-            ensure!(
-                held.has_layout_of(dtype),
-                Type,
-                "`out` holds {held}, not {dtype}, and arrays are never cast silently"
-            );
-            output.check_writable().map_err(|error| error.within("`out`"))?;
+            check_dtype(&output.dtype, dtype).and_then(|()| output.check_writable()).map_err(|error| error.within("`out`"))?;
             ensure!(
                 !outputs[..k].iter().any(|earlier| earlier.may_overlap(output)),
                 Value,

@@ -35,12 +35,7 @@ impl Arrays {
     fn add<T: Element>(&mut self, object: &Bound<PyAny>, written: bool) -> PyResult<Checked<T>> {
         let (array, number) = (Operand::new(object)?, self.0.len() + 1);
         let check = || {
-            let (held, wanted) = (&array.dtype, T::dtype());
-            ensure!(
-                held.has_layout_of(&wanted),
-                Type,
-                "it holds {held}, not {wanted}, and arrays are never cast silently"
-            );
+            crate::array::check_dtype(&array.dtype, &T::dtype())?;
             let clash = self
                 .0
                 .iter()
@@ -141,7 +136,7 @@ where
             let operands = || arrays.0.iter().map(|(array, _)| array);
             let written: Vec<_> =
                 arrays.0.iter().filter(|(_, written)| *written).map(|(array, _)| array.raw.clone()).collect();
-            let device = operand::device_of(operands())?;
+            let device = crate::Device::of(operands().map(|operand| &operand.raw))?;
             Ok(operand::run(arguments.py(), &device, operands(), || {
                 self.launch(&device, config, values)?;
                 operand::await_writes(&written).and_then(|()| device.default_stream().synchronize())

@@ -1,11 +1,12 @@
 //! Python's arrays, used where they are: by the CUDA array interface, NumPy's, or DLPack.
 
 use ndcuda_device::dtype::DType;
+use ndcuda_device::number::NumberType;
 use npyz::{DType as Descr, TypeChar, TypeStr};
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::PyDict;
+use pyo3::types::{PyDict, PyTuple};
 use smallvec::SmallVec;
 
 use super::array::Array;
@@ -42,14 +43,20 @@ impl Operand {
             } else if let Some(interface) = object.getattr_opt(intern!(py, "__array_interface__"))? {
                 // NumPy's own masked arrays leave the mask out of their interface.
                 refuse_mask(object.hasattr(intern!(py, "_mask"))?)?;
+                if !interface.get_item(intern!(py, "data")).is_ok_and(|data| data.is_instance_of::<PyTuple>()) {
+                    // Its memory is behind Python's buffer protocol.
+                    let array = py.import("numpy")?.call_method1("asarray", (object,))?;
+                    return Ok(Self { _owner: Some(Box::new(array.clone().unbind())), ..Self::new(&array)? });
+                }
                 Some(Self::from_interface(interface.cast()?, None))
             } else {
                 None
             };
         match described {
             Some(Ok(operand)) => Ok(operand),
-            // PyTorch can describe `bfloat16` only in the other way.
-            Some(Err(error)) => Self::from_dlpack(object).map_err(|_| error),
+            // PyTorch and CuPy can describe `bfloat16` only in the other way.
+            Some(Err(error)) if error.is_instance_of::<PyTypeError>(py) => Self::from_dlpack(object).map_err(|_| error),
+            Some(Err(error)) => Err(error),
             None if object.hasattr(intern!(py, "__dlpack__"))? => Self::from_dlpack(object),
             None => {
                 Err(PyTypeError::new_err(format!("expected an array, not {}", object.get_type().name()?)))
@@ -70,7 +77,7 @@ impl Operand {
             .map_err(|cause| error!(Type, "{cause}"))?;
         let descr = match optional(intern!(py, "descr"))?.filter(|_| typestr.type_char() == TypeChar::RawData)
         {
-            Some(fields) => Descr::parse(fields.repr()?.to_str()?)?,
+            Some(fields) => descr::parse(fields.repr()?.to_str()?.parse().map_err(|cause| error!(Type, "{cause}"))?)?,
             None => Descr::Plain(typestr),
         };
         let dtype = native(&descr)?;
@@ -86,15 +93,27 @@ impl Operand {
 
         let Some(object) = on_gpu else {
             let owner = Box::new(interface.clone().unbind());
-            let raw = RawArray { memory: Memory::Host { address }, layout, item };
+            let raw = RawArray::on_host(address, layout, item);
             return Ok(Self { raw, dtype, read_only, stream: None, _owner: Some(owner) });
         };
-        let first = Device::cuda(0)?;
-        let device = if layout.len() == 0 { first } else { Device::cuda(backend::ordinal_of(address)?)? };
+        // An empty array has no address to say where it is, but its owner may know.
+        let ordinal = match layout.len() {
+            0 if object.hasattr(intern!(py, "__dlpack_device__"))? => object.call_method0("__dlpack_device__")?.extract::<(u32, usize)>()?.1,
+            0 => 0,
+            _ => backend::ordinal_of(address)?,
+        };
+        let device = Device::cuda(ordinal)?;
         let stream = match optional(intern!(py, "stream"))?.map(|stream| stream.extract()).transpose()? {
             Some(0) => Err(error!(Value, "the CUDA array interface forbids a stream of 0"))?,
             Some(stream) => RawStream(stream),
-            None if object.hasattr(intern!(py, "is_cuda"))? => stream_of_torch(object)?,
+            None if object.hasattr(intern!(py, "is_cuda"))? => {
+                refuse_lazy_tensor(object)?;
+                // Some versions call `bfloat16` by the name of `float16`.
+                if dtype == DType::Number(NumberType::F16) && object.getattr(intern!(py, "dtype"))?.str()? != "torch.float16" {
+                    return Self::from_dlpack(object);
+                }
+                stream_of_torch(object)?
+            }
             // Before version 3 nothing says when the array is ready, and JAX's may not be.
             None if required(intern!(py, "version"))?.lt(3)?
                 && object.hasattr(intern!(py, "__dlpack__"))? =>
@@ -109,6 +128,9 @@ impl Operand {
     }
 
     fn from_dlpack(object: &Bound<PyAny>) -> PyResult<Self> {
+        if object.hasattr(intern!(object.py(), "is_cuda"))? {
+            refuse_lazy_tensor(object)?;
+        }
         // SAFETY: a call checks that its operands do not overlap.
         let tensor = unsafe { Imported::from_python(object) }?;
         let (mut raw, dtype) = (tensor.view().raw, tensor.view().dtype());
@@ -144,6 +166,16 @@ fn stream_of_torch(object: &Bound<PyAny>) -> PyResult<RawStream> {
     Ok(RawStream(stream.getattr(intern!(py, "cuda_stream"))?.extract::<usize>()?.max(RawStream::LEGACY.0)))
 }
 
+/// PyTorch may only note that a tensor is conjugated or negated, and describe the memory without that.
+fn refuse_lazy_tensor(object: &Bound<PyAny>) -> PyResult<()> {
+    for (question, remedy) in [(intern!(object.py(), "is_conj"), "resolve_conj"), (intern!(object.py(), "is_neg"), "resolve_neg")] {
+        if object.call_method0(question)?.is_truthy()? {
+            Err(error!(Value, "the tensor's memory does not hold its values: call its `{remedy}()` first"))?;
+        }
+    }
+    Ok(())
+}
+
 fn refuse_mask(masked: bool) -> Result<()> {
     ensure!(!masked, Value, "an array with a mask cannot be used");
     Ok(())
@@ -164,11 +196,6 @@ fn native(descr: &Descr) -> Result<DType> {
         descr.descr()
     );
     descr::to_dtype(descr)
-}
-
-/// The device of a call: its arrays' or, if they are all on the host, the default.
-pub fn device_of<'a>(mut operands: impl Iterator<Item = &'a Operand>) -> Result<Device> {
-    operands.find_map(|operand| operand.raw.device().cloned()).map_or_else(Device::auto, Ok)
 }
 
 /// Runs `work` without Python's lock, in order with the streams of the operands' owners.

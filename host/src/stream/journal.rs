@@ -82,7 +82,20 @@ impl Journal {
     pub fn note_finished<'a>(&self, steps: impl Iterator<Item = &'a [Use]>, error: Option<&Error>) {
         let (marks, failure) =
             (&mut self.0.lock().marks, error.filter(|error| matches!(error.kind(), ErrorKind::Kernel(_))));
-        steps.for_each(|uses| apply(marks, uses.iter().map(|used| (used.buffer.id, used.effect)), failure));
+        let effect = |used: &Use| if error.is_some() { used.effect.if_refused() } else { used.effect };
+        steps.for_each(|uses| apply(marks, uses.iter().map(|used| (used.buffer.id, effect(used))), failure));
+    }
+
+    /// Notes that some of a ticket's work may not have been queued.
+    #[cold]
+    pub fn note_refusal(&self, timeline: &Timeline, ticket: u64) {
+        let (pages, mut start) = (&mut *self.0.lock(), 0);
+        for step in &pages.steps {
+            if (step.stream, step.ticket) == (timeline.number, ticket) {
+                pages.uses.range_mut(start..start + step.uses).for_each(|used| used.1 = used.1.if_refused());
+            }
+            start += step.uses;
+        }
     }
 
     /// Takes the mark off an allocation.

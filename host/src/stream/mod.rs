@@ -18,7 +18,7 @@ pub(crate) use submit::{Commands, Use};
 use crate::backend::Fence;
 use crate::device::Device;
 use crate::error::{Result, ensure};
-use crate::interop::RawStream;
+use crate::backend::RawStream;
 
 /// A queue of a device's work, which can overlap that of its other streams.
 ///

@@ -13,8 +13,9 @@ use super::submit::{Effect, Use};
 use crate::backend::{Fence, Queue};
 use crate::device::Device;
 use crate::error::Result;
-use crate::interop::RawStream;
-use crate::memory::{Buffer, Pool};
+use crate::backend::RawStream;
+use crate::memory::Buffer;
+use crate::pool::Pool;
 
 /// After so many tickets, a stream waits for the last such checkpoint. So it never has more unfinished
 /// launches than slots for their faults.
@@ -118,7 +119,7 @@ impl Timeline {
             history.note(self, ticket, writes);
         }
         journal.note(self, ticket, steps);
-        let result = work(ticket);
+        let result = work(ticket).inspect_err(|_| journal.note_refusal(self, ticket));
         self.submitted.store(ticket, Ordering::Release);
         result
     }

@@ -31,6 +31,13 @@ pub(super) enum Effect {
     Replace,
 }
 
+impl Effect {
+    /// Work that was refused has replaced nothing.
+    pub fn if_refused(self) -> Self {
+        if self == Self::Replace { Self::Update } else { self }
+    }
+}
+
 /// Each of these takes a device array.
 impl Use {
     #[inline]
@@ -138,7 +145,7 @@ impl Device {
         recording::is_replaying(self) && self.properties().is_gpu()
     }
 
-    /// Refuses, on every device alike, what a graph cannot hold.
+    /// Refuses what a graph cannot hold, on the CPU too.
     pub(crate) fn check_can_wait(&self) -> Result<()> {
         ensure!(
             !recording::is_replaying(self),

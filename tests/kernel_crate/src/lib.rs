@@ -21,7 +21,7 @@ pub unsafe fn vector_sum(left: &[f32], right: &[f32], total: *mut f32) {
 /// Depends on one of the crate's features, and on one of its dependencies.
 #[ufunc]
 pub fn scaled_norm(value: c64) -> f32 {
-    num_complex::Complex::norm_sqr(&value) * if cfg!(feature = "triple") { 3.0 } else { 1.0 }
+    num_complex::Complex::norm_sqr(&value) * if cfg!(feature = "triple") { factors::FACTOR } else { 1.0 }
 }
 
 /// The energy of a pair of particles.

@@ -134,7 +134,7 @@ pub fn combine<T: Real>(cells: ViewMut<T, 1>, in_shared: bool) {
     target.atomic(1).fetch_sub(value);
     target.atomic(2).fetch_min(value);
     target.atomic(3).fetch_max(value);
-    target.atomic(4).fetch_update(|old| old.plus(T::ONE));
+    target.atomic(4).fetch_update(|old| old.plus(cells.atomic(5).load() * T::ZERO).plus(T::ONE));
     if target.atomic(5).compare_exchange(T::ZERO, T::ONE).is_ok() {
         target.atomic(6).store(target.atomic(6).swap(T::ZERO).plus(target.atomic(5).load()));
     }
@@ -170,8 +170,9 @@ pub fn roots<T: Float>(x: View<T, 1>, out: ViewMut<T, 1>) {
 
 #[kernel]
 pub fn other_numbers(z: c64, half: bf16, out: ViewMut<c64, 1>) {
-    let values =
-        [z * z, z / z.conj(), c64::new(z.abs(), z.arg()), z.exp(), z.ln(), z.sqrt(), (half * half).cast()];
+    // By their paths, because `num-complex`'s own methods come first on the CPU.
+    let [exp, ln, root] = [ComplexFloat::exp(z), ComplexFloat::ln(z), ComplexFloat::sqrt(z)];
+    let values = [z * z, z / z.conj(), c64::new(z.abs(), ComplexFloat::arg(z)), exp, ln, root, (half * half).cast()];
     values.iter().enumerate().for_each(|(i, &value)| out.set(i, value));
 }
 

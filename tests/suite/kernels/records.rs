@@ -52,3 +52,17 @@ pub fn double_weights(records: ViewMut<Padded, 1>) {
         }
     }
 }
+
+/// The derives must leave defaults out of their `impl`s.
+#[derive(Clone, Copy, Record)]
+#[repr(C)]
+pub struct Point<T = f32, const D: usize = 3> {
+    pub coordinates: [T; D],
+}
+
+#[derive(KernelArg)]
+pub struct Steps<const N: usize = 2> {
+    pub sizes: [u32; N],
+}
+
+const _: () = assert!(size_of::<(Point, Steps)>() == 20);

@@ -1,8 +1,7 @@
 //! Runs blocks on one operating-system thread.
 //!
-//! A coroutine runs a block's threads one after another. When one of them waits, the coroutine
-//! stays with it, and a new one carries on with the next. So a kernel that never waits costs one
-//! coroutine for each block.
+//! A block's threads run one after another, as plain calls. The first that waits becomes the scheduler while it
+//! does, and starts the rest in coroutines. So a kernel that never waits needs none.
 
 use std::alloc::{self, Layout};
 use std::any::TypeId;
@@ -12,14 +11,15 @@ use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use corosensei::{Coroutine, CoroutineResult, Yielder};
+use corosensei::Yielder;
 use ndcuda_device::arch::cpu::{Meeting, Position, Site, Thread, Touched, Watcher, set_current};
 use ndcuda_device::arch::{Access, Scope};
 use ndcuda_device::entry::Entry;
 use ndcuda_device::vector::Vector;
 
+use super::scheduler::Scheduler;
 use super::stacks::Stacks;
-use super::waits::{self, Call, Divergence, Joined, Wait};
+use super::waits::{self, Call, Divergence, Joined, Release, Wait};
 use super::watch::{BlockWatch, LaunchWatch, Mistake};
 use super::{GARBAGE, MAX_SHARED, panic};
 use crate::backend::Task;
@@ -41,23 +41,21 @@ pub struct Launch {
     watch: Option<LaunchWatch>,
 }
 
-/// A coroutine is resumed with the result of its wait.
-type Fiber = Coroutine<u32, Wait, ()>;
-
 /// The running block, which is also the kernel's view of its running thread.
-struct Block<'a> {
+pub struct Block<'a> {
     launch: &'a Launch,
     index: Cell<[u32; 3]>,
     /// The number of threads that have started.
     started: Cell<u32>,
-    /// The running thread: its number, its index, and its way back to the scheduler.
+    /// The running thread: its number, its index, and its way back to the scheduler if it is in a coroutine.
     thread: Cell<(u32, [u32; 3])>,
     yielder: Cell<*const Yielder<u32, Wait>>,
     /// The pauses of the running thread since it was last resumed.
     spins: Cell<u32>,
     watch: RefCell<Option<BlockWatch>>,
-    /// The first mistake that the watch has found.
-    fault: RefCell<Option<Box<KernelFault>>>,
+    scheduler: RefCell<Scheduler>,
+    /// How the block has ended, if that was not by its threads' own doing.
+    outcome: RefCell<Option<Result<()>>>,
 }
 
 impl Launch {
@@ -77,34 +75,24 @@ impl Launch {
             yielder: Cell::new(ptr::null()),
             spins: Cell::new(0),
             watch: RefCell::default(),
-            fault: RefCell::default(),
+            scheduler: RefCell::default(),
+            outcome: RefCell::default(),
         };
-        let threads = self.block.iter().product::<u32>() as usize;
-        let mut scheduler = Scheduler {
-            block: &block,
-            threads,
-            fibers: Vec::new(),
-            waits: Vec::new(),
-            stacks: Stacks::default(),
-        };
-        let mut blocks = blocks.take_while(|_| !self.has_failed());
+        let (mut blocks, mut stacks) = (blocks.take_while(|_| !block.has_failed()), Stacks::default());
+        // The caller's own stack may be too small for a kernel.
+        let mut stack = stacks.take()?;
         // SAFETY: the block outlives its time as the current thread, and every coroutine.
         let result = unsafe {
-            set_current(Some(std::mem::transmute::<*const (dyn Thread + '_), *const dyn Thread>(
-                &raw const block,
-            )));
-            let result =
-                panic::catch(self.entry.name, || blocks.try_for_each(|number| scheduler.run(number)));
-            drop(scheduler);
+            set_current(Some(std::mem::transmute::<*const (dyn Thread + '_), *const dyn Thread>(&raw const block)));
+            let run = || panic::catch(self.entry.name, || blocks.try_for_each(|number| block.run(number)));
+            let result = corosensei::on_stack(&mut stack, run);
+            drop(block.scheduler.take());
             set_current(None);
             result
         };
+        stacks.give_back(stack);
         // A panic after a mistake is probably its consequence.
-        block.fault.take().map_or(result, Err)?
-    }
-
-    fn has_failed(&self) -> bool {
-        self.failed.load(Ordering::Relaxed)
+        block.outcome.take().unwrap_or_else(|| result?)
     }
 }
 
@@ -113,90 +101,61 @@ fn coordinates(number: usize, [width, height, _]: [u32; 3]) -> [u32; 3] {
     [number % width, number / width % height, number / width / height].map(|index| index as u32)
 }
 
-struct Scheduler<'a> {
-    block: &'a Block<'a>,
-    threads: usize,
-    /// The waiting threads by number, and what they wait for. Both are empty until one waits.
-    fibers: Vec<Option<Fiber>>,
-    waits: Vec<Option<Wait>>,
-    stacks: Stacks,
-}
-
-impl Scheduler<'_> {
-    unsafe fn run(&mut self, number: usize) -> Result<()> {
-        let (block, launch) = (self.block, self.block.launch);
-        block.index.set(coordinates(number, launch.grid));
-        block.started.set(0);
-        block.watch.replace(launch.watch.as_ref().map(|_| BlockWatch::new(number, self.threads)));
-        if launch.simulated && launch.shared > 0 {
-            // SAFETY: that is the memory's size.
-            unsafe { block.dynamic_shared().0.write_bytes(GARBAGE, launch.shared) };
-        }
-        while (block.started.get() as usize) < self.threads {
-            // SAFETY: the block outlives the scheduler, and our caller vouches for the arguments.
-            let fiber = unsafe {
-                Fiber::with_stack_unchecked(self.stacks.take()?, |yielder, _| block.run_threads(yielder))
-            };
-            self.resume(fiber, 0);
-        }
-        while self.waits.iter().any(Option::is_some) && !launch.has_failed() {
-            self.wake()?;
-        }
-        Ok(())
-    }
-
-    fn resume(&mut self, mut fiber: Fiber, value: u32) {
-        match fiber.resume(value) {
-            CoroutineResult::Return(()) => self.stacks.give_back(fiber.into_stack()),
-            CoroutineResult::Yield(wait) => {
-                if self.waits.is_empty() {
-                    self.stacks.reserve(self.threads);
-                    self.fibers.resize_with(self.threads, || None);
-                    self.waits.resize(self.threads, None);
-                }
-                let thread = self.block.thread.get().0 as usize;
-                (self.fibers[thread], self.waits[thread]) = (Some(fiber), Some(wait));
-            }
-        }
-    }
-
-    /// Resumes the threads whose wait is over. Every thread that has not ended is waiting.
-    fn wake(&mut self) -> Result<(), Box<KernelFault>> {
-        let block = self.block;
-        if self.waits.iter().any(|wait| matches!(wait, Some(Wait::Pause))) {
-            std::thread::yield_now();
-        }
-        let name = |thread| format!("thread {}", Tuple(&coordinates(thread, block.launch.block)));
-        let releases = waits::resolve(&self.waits, block.launch.watch.is_some(), name).map_err(
-            |Divergence { thread, site, message }| block.blame(thread, site, message, Cause::Divergence),
-        )?;
-        for release in releases {
-            match (&mut *block.watch.borrow_mut(), release.joined) {
-                (Some(watch), Joined::AtBarrier) => watch.clocks.barrier(),
-                (Some(watch), Joined::InWarp) => {
-                    watch.clocks.sync_warp(release.results.iter().map(|result| result.0))
-                }
-                _ => {}
-            }
-            for (thread, value) in release.results {
-                self.waits[thread] = None;
-                if let Some(fiber) = self.fibers[thread].take() {
-                    self.resume(fiber, value);
-                }
-            }
-        }
-        Ok(())
-    }
-}
-
 impl Block<'_> {
+    unsafe fn run(&self, number: usize) -> Result<()> {
+        let launch = self.launch;
+        self.index.set(coordinates(number, launch.grid));
+        self.started.set(0);
+        self.watch.replace(launch.watch.as_ref().map(|_| BlockWatch::new(number, self.threads())));
+        // SAFETY: that is the memory's size, and our caller vouches for the arguments.
+        unsafe {
+            if launch.simulated && launch.shared > 0 {
+                self.dynamic_shared().0.write_bytes(GARBAGE, launch.shared);
+            }
+            self.run_threads(ptr::null());
+        }
+        self.scheduler.borrow_mut().serve(self).map(drop)
+    }
+
+    pub fn threads(&self) -> usize {
+        self.launch.block.iter().product::<u32>() as usize
+    }
+
+    pub fn has_more_threads(&self) -> bool {
+        (self.started.get() as usize) < self.threads()
+    }
+
+    /// The number of the running thread.
+    pub fn running(&self) -> usize {
+        self.thread.get().0 as usize
+    }
+
+    pub fn has_failed(&self) -> bool {
+        self.launch.failed.load(Ordering::Relaxed)
+    }
+
+    /// The threads whose wait is over. Every thread that has not ended is waiting.
+    pub fn resolve(&self, waits: &[Option<Wait>]) -> Result<Vec<Release>, Box<KernelFault>> {
+        let name = |thread| format!("thread {}", Tuple(&coordinates(thread, self.launch.block)));
+        waits::resolve(waits, self.launch.watch.is_some(), name)
+            .map_err(|Divergence { thread, site, message }| self.blame(thread, site, message, Cause::Divergence))
+    }
+
+    pub fn note_release(&self, release: &Release) {
+        match (&mut *self.watch.borrow_mut(), release.joined) {
+            (Some(watch), Joined::AtBarrier) => watch.clocks.barrier(),
+            (Some(watch), Joined::InWarp) => watch.clocks.sync_warp(release.results.iter().map(|result| result.0)),
+            _ => {}
+        }
+    }
+
     /// Runs threads that have not started, until there are none.
-    unsafe fn run_threads(&self, yielder: &Yielder<u32, Wait>) {
-        let [width, height, depth] = self.launch.block;
+    pub unsafe fn run_threads(&self, yielder: *const Yielder<u32, Wait>) {
+        let [width, height, _] = self.launch.block;
         let mut index = coordinates(self.started.get() as usize, self.launch.block);
         self.yielder.set(yielder);
         // After a wait, every thread has started, so `index` never falls behind.
-        while self.started.get() < width * height * depth {
+        while self.has_more_threads() {
             self.thread.set((self.started.replace(self.started.get() + 1), index));
             self.spins.set(0);
             // SAFETY: the launch's caller vouches for the arguments.
@@ -211,8 +170,20 @@ impl Block<'_> {
 
     fn wait(&self, wait: Wait) -> u32 {
         let (thread, yielder) = (self.thread.get(), self.yielder.get());
-        // SAFETY: the yielder belongs to the coroutine that is making this call.
-        let value = unsafe { &*yielder }.suspend(wait);
+        // SAFETY: a yielder belongs to the coroutine that is making this call, and the launch's caller vouches for
+        // the arguments.
+        let value = unsafe {
+            match yielder.as_ref() {
+                Some(yielder) => yielder.suspend(wait),
+                None => match self.scheduler.borrow_mut().wait(self, wait) {
+                    Ok(Some(value)) => value,
+                    outcome => {
+                        self.outcome.borrow_mut().get_or_insert(outcome.map(drop));
+                        std::panic::resume_unwind(Box::new(()))
+                    }
+                },
+            }
+        };
         self.thread.set(thread);
         self.yielder.set(yielder);
         self.spins.set(0);
@@ -234,7 +205,7 @@ impl Block<'_> {
 
 impl Watcher for Block<'_> {
     fn access(&self, element: Touched, access: Access, site: Site, operation: &mut dyn FnMut()) {
-        let thread = self.thread.get().0 as usize;
+        let thread = self.running();
         let (Some(launch), Some(watch)) = (&self.launch.watch, &mut *self.watch.borrow_mut()) else {
             return operation();
         };
@@ -258,13 +229,13 @@ impl Watcher for Block<'_> {
                 (message, Cause::Race { file, line, block, thread })
             }
         };
-        self.fault.borrow_mut().get_or_insert_with(|| self.blame(thread, site, message, cause));
+        self.outcome.borrow_mut().get_or_insert_with(|| Err(self.blame(thread, site, message, cause).into()));
         self.launch.failed.store(true, Ordering::Relaxed);
     }
 
     fn fence(&self, scope: Scope) {
         if let Some(watch) = &mut *self.watch.borrow_mut() {
-            watch.clocks.fence(self.thread.get().0 as usize, scope);
+            watch.clocks.fence(self.running(), scope);
         }
     }
 

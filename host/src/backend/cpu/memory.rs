@@ -5,7 +5,7 @@ use std::alloc::{self, Layout};
 use ndcuda_device::arch::global;
 
 use crate::error::{Result, error};
-use crate::memory::ALIGNMENT;
+use crate::pool::ALIGNMENT;
 
 /// The machine's memory, in bytes.
 pub fn installed() -> usize {
@@ -24,7 +24,7 @@ pub fn allocate(size: usize) -> Result<u64> {
     // SAFETY: the allocation has `ALIGNMENT` bytes to spare.
     unsafe {
         start.add(shift - 1).write((shift - 1) as u8);
-        crate::copy::prefer_huge_pages(start.add(shift), size);
+        prefer_huge_pages(start.add(shift), size);
         Ok(start.add(shift).expose_provenance() as u64)
     }
 }
@@ -39,4 +39,21 @@ pub unsafe fn free(address: u64, size: usize) {
 
 fn padded(size: usize) -> Option<Layout> {
     Layout::from_size_align(size.checked_add(ALIGNMENT)?, 1).ok()
+}
+
+/// Asks for huge pages behind a large new allocation, which makes first touching it several times
+/// faster.
+///
+/// # Safety
+/// The memory must be the caller's.
+pub unsafe fn prefer_huge_pages(start: *mut u8, size: usize) {
+    const HUGE_PAGE: usize = 2 << 20;
+    let skipped = start.align_offset(HUGE_PAGE);
+    if size >= 2 * HUGE_PAGE {
+        #[cfg(target_os = "linux")]
+        // SAFETY: the range is inside the allocation, and the advice does not change its contents.
+        unsafe {
+            libc::madvise(start.add(skipped).cast(), (size - skipped) & !(HUGE_PAGE - 1), libc::MADV_HUGEPAGE)
+        };
+    }
 }

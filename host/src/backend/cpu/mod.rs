@@ -4,22 +4,25 @@ mod block;
 mod clock;
 mod memory;
 mod panic;
+mod scheduler;
 mod stacks;
 mod waits;
 mod watch;
 
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
 use ndcuda_device::arch::global;
 use ndcuda_device::entry::Entry;
 use rayon::prelude::*;
 
+pub use self::memory::prefer_huge_pages;
 use super::{Backend, Command, Fence, Queue, Task, same_kind};
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, error};
-use crate::interop::RawStream;
-use crate::launch::Resources;
+use crate::backend::RawStream;
+use crate::backend::Resources;
+use crate::workers;
 
 /// An H100's limit, so that a launch that works on one works here.
 const MAX_SHARED: usize = 227 << 10;
@@ -67,17 +70,7 @@ impl Cpu {
             // another such launch.
             static ONE_AT_A_TIME: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
             let _turn = ONE_AT_A_TIME.lock();
-            let next = AtomicUsize::new(0);
-            let work = || {
-                let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
-                numbers.take_while(|&block| block < blocks).try_for_each(|block| run(block..block + 1))
-            };
-            return std::thread::scope(|scope| {
-                let threads: Vec<_> = (0..task.together).map(|_| scope.spawn(work)).collect();
-                threads.into_iter().try_for_each(|thread| {
-                    thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-                })
-            });
+            return workers::share(&vec![(); task.together], blocks, |(), block| run(block..block + 1));
         }
         // In order, the simulator finds the same mistake every time.
         if blocks == 1 || task.watched.is_some() {

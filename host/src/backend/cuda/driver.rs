@@ -70,6 +70,7 @@ forward! {
     cuStreamCreate(stream: Pointer, flags: c_uint);
     cuStreamSynchronize(stream: Pointer);
     cuStreamQuery(stream: Pointer);
+    cuStreamIsCapturing(stream: Pointer, status: Pointer);
     cuStreamWaitEvent(stream: Pointer, event: Pointer, flags: c_uint);
     cuEventElapsedTime(milliseconds: Pointer, start: Pointer, end: Pointer);
     cuEventCreate(event: Pointer, flags: c_uint);
@@ -84,10 +85,12 @@ forward! {
     cuMemAllocFromPoolAsync(address: Pointer, size: usize, pool: Pointer, stream: Pointer);
     cuMemFreeAsync(address: u64, stream: Pointer);
     cuMemAlloc_v2(address: Pointer, size: usize);
+    cuMemFree_v2(address: u64);
     cuMemHostAlloc(address: Pointer, size: usize, flags: c_uint);
     cuMemFreeHost(address: Pointer);
     cuMemcpyAsync(to: u64, from: u64, size: usize, stream: Pointer);
     cuMemsetD8Async(address: u64, value: u8, size: usize, stream: Pointer);
+    cuMemsetD32Async(address: u64, value: u32, count: usize, stream: Pointer);
     cuModuleLoadDataEx(module: Pointer, image: Pointer, count: c_uint, options: Pointer, values: Pointer);
     cuModuleGetFunction(function: Pointer, module: Pointer, name: Pointer);
     cuModuleUnload(module: Pointer);

@@ -8,7 +8,7 @@ use cust::sys::{self, CUevent_flags as Flags};
 use super::Cuda;
 use crate::backend::{Fence, same_kind};
 use crate::error::Result;
-use crate::interop::RawStream;
+use crate::backend::RawStream;
 
 pub struct Event {
     cuda: &'static Cuda,

@@ -39,11 +39,11 @@ impl Faults {
     }
 
     fn write(&self, field: usize, value: u64, stream: sys::CUstream) -> Result<()> {
-        // SAFETY: the field is a word of the claims, and the driver has read pageable memory when it returns.
-        unsafe {
-            let from = (&raw const value).expose_provenance() as u64;
-            sys::cuMemcpyAsync(self.claims + field as u64, from, size_of::<u64>(), stream).checked()
-        }
+        // A copy might read the value after we return, so it travels in the commands.
+        [(0, value as u32), (4, (value >> 32) as u32)].into_iter().try_for_each(|(offset, half)| {
+            // SAFETY: the field is a word of the claims.
+            unsafe { sys::cuMemsetD32Async(self.claims + field as u64 + offset, half, 1, stream) }.checked()
+        })
     }
 
     /// Empties the board. Only one thread at a time may call this.

@@ -8,7 +8,7 @@ use super::driver::fetch;
 use super::{Cuda, module};
 use crate::backend::{Backend, ForeignFunction};
 use crate::error::Result;
-use crate::interop::RawStream;
+use crate::backend::RawStream;
 
 pub struct Function {
     cuda: &'static Cuda,

@@ -14,15 +14,18 @@ use std::ptr;
 
 use cust::context::Context;
 use cust::device::{Device, DeviceAttribute};
-use cust::sys::{self, CUmemPool_attribute as PoolAttribute, CUresult};
+use cust::sys::{self, CUdevice_attribute as Attribute, CUmemPool_attribute as PoolAttribute, CUresult};
 use driver::{Checked, fetch};
 use module::Modules;
 use ndcuda_device::entry::Entry;
 
-use super::{Backend, Fence, ForeignFunction, Queue, Task};
+use super::{Backend, Fence, ForeignFunction, Queue, RawStream, Task};
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, ensure};
-use crate::launch::Resources;
+use crate::backend::Resources;
+
+/// Below this many bytes, the time to launch a kernel outweighs how it reaches memory.
+const SMALL_JOB: usize = 256 << 10;
 
 pub struct Cuda {
     properties: Properties,
@@ -36,16 +39,25 @@ unsafe impl Send for Cuda {}
 // SAFETY: as above, and the driver does its own locking.
 unsafe impl Sync for Cuda {}
 
-/// Puts back the context that a thread had before, if it had one.
-struct Restore(sys::CUcontext);
+/// Puts back the context that a thread had before.
+struct Restore(Option<sys::CUcontext>);
+
+impl Restore {
+    /// A thread that had none can keep the first GPU's, which CUDA's runtime would choose for it anyway.
+    fn new(previous: sys::CUcontext, kind: DeviceKind) -> Self {
+        Self((!previous.is_null() || kind != DeviceKind::Cuda(0)).then_some(previous))
+    }
+}
 
 impl Drop for Restore {
     fn drop(&mut self) {
-        if !self.0.is_null() {
-            // SAFETY: the context was current a moment ago.
-            unsafe { sys::cuCtxSetCurrent(self.0) };
-        }
+        // SAFETY: the context was current a moment ago.
+        self.0.map(|previous| unsafe { sys::cuCtxSetCurrent(previous) });
     }
+}
+
+fn initialise() -> Result<()> {
+    driver::load().and_then(|()| cust::init(cust::CudaFlags::empty()).checked())
 }
 
 fn current_context() -> Result<sys::CUcontext> {
@@ -55,17 +67,22 @@ fn current_context() -> Result<sys::CUcontext> {
 
 impl Cuda {
     pub fn new(ordinal: usize) -> Result<Self> {
-        driver::load()?;
-        cust::init(cust::CudaFlags::empty()).checked()?;
+        initialise()?;
         let count = Device::num_devices().checked()?;
         ensure!(ordinal < count as usize, NoGpu, "there is no GPU {ordinal}: the driver reports {count}");
         let device = Device::get_device(ordinal as u32).checked()?;
-        let _restore = Restore(current_context()?);
+        let raw_attribute = |attribute| {
+            // SAFETY: the call writes a number.
+            unsafe { fetch(|value| sys::cuDeviceGetAttribute(value, attribute, device.as_raw())) }.map(|value| value as usize)
+        };
+        let has_pools = raw_attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
+        ensure!(has_pools, NoGpu, "GPU {ordinal} or its driver has no stream-ordered memory pools");
+        let _restore = Restore::new(current_context()?, DeviceKind::Cuda(ordinal));
         let context = Context::new(device).checked()?;
 
         // SAFETY: each call writes the handle or number asked for, and the context is current. All
         // zeros are valid pool properties.
-        let (pool, max_shared) = unsafe {
+        let pool = unsafe {
             let location = sys::CUmemLocation {
                 type_: sys::CUmemLocationType::CU_MEM_LOCATION_TYPE_DEVICE,
                 id: ordinal as i32,
@@ -80,9 +97,7 @@ impl Cuda {
                 (&raw mut keep).cast(),
             )
             .checked()?;
-            let optional = sys::CUdevice_attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN;
-            let max_shared = fetch(|value| sys::cuDeviceGetAttribute(value, optional, device.as_raw()))?;
-            (pool, max_shared as usize)
+            pool
         };
         let attribute = |attribute| device.get_attribute(attribute).checked().map(|value| value as usize);
         let (major, minor) = (
@@ -96,8 +111,8 @@ impl Cuda {
             memory: device.total_memory().checked()?,
             multiprocessors: attribute(DeviceAttribute::MultiprocessorCount)?,
             threads_per_multiprocessor: attribute(DeviceAttribute::MaxThreadsPerMultiprocessor)?,
-            max_shared,
-            small_job: 256 << 10,
+            max_shared: raw_attribute(Attribute::CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?,
+            small_job: SMALL_JOB,
         };
         Ok(Self { properties, context, pool, modules: Modules::default() })
     }
@@ -110,11 +125,11 @@ impl Cuda {
         let turn = LOCK.then(|| TURN.lock());
         let previous = current_context()?;
         if previous == self.context.as_raw() {
-            return Ok((Restore(ptr::null_mut()), turn));
+            return Ok((Restore(None), turn));
         }
         // SAFETY: the context lives as long as `self`.
         unsafe { sys::cuCtxSetCurrent(self.context.as_raw()) }.checked()?;
-        Ok((Restore(previous), turn))
+        Ok((Restore::new(previous, self.properties.kind), turn))
     }
 
     /// Makes one driver call in our context.
@@ -142,6 +157,7 @@ impl Cuda {
 
 #[cfg(feature = "python")]
 pub fn ordinal_of(address: u64) -> Result<usize> {
+    initialise()?;
     let attribute = sys::CUpointer_attribute::CU_POINTER_ATTRIBUTE_DEVICE_ORDINAL;
     // SAFETY: the call writes a number, and does not follow the address.
     unsafe { fetch::<i32>(|ordinal| sys::cuPointerGetAttribute(ordinal.cast(), attribute, address)) }
@@ -193,6 +209,12 @@ impl Backend for Cuda {
     fn resources(&self, entry: &'static Entry) -> Result<Resources> {
         let _context = self.enter()?;
         Ok(self.modules.function(self, &Task::linear(entry, 1, 1, &()))?.resources)
+    }
+
+    fn is_capturing(&self, stream: RawStream) -> Result<bool> {
+        let _context = self.enter()?;
+        // SAFETY: the call writes a status, which is 0 for a stream that is not being captured.
+        Ok(unsafe { fetch::<u32>(|status| sys::cuStreamIsCapturing(stream.as_ptr().cast(), status.cast())) }? != 0)
     }
 
     fn drain_everything(&self) -> Result<()> {

@@ -11,7 +11,7 @@ use super::driver::{Checked, fetch};
 use super::{Cuda, specialise};
 use crate::backend::Task;
 use crate::error::{Result, ensure, error};
-use crate::launch::Resources;
+use crate::backend::Resources;
 
 #[derive(Clone, Copy)]
 pub struct Function {
@@ -100,10 +100,12 @@ fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
     let symbol = ptx.split_once(".entry ").and_then(|(_, rest)| rest.split('(').next()).unwrap_or_default();
     let note = ptx.lines().next().and_then(|line| line.strip_prefix("// spilled shared bytes: "));
     let spilled = note.and_then(|bytes| bytes.parse().ok()).unwrap_or(0);
-    let (symbol, module, stack) = (c_string(symbol)?, compile(ptx)?, sys::CUlimit::CU_LIMIT_STACK_SIZE);
+    let (symbol, stack) = (c_string(symbol)?, sys::CUlimit::CU_LIMIT_STACK_SIZE);
+    // SAFETY: a module that is refused has never been launched.
+    let module = scopeguard::guard(compile(ptx)?, |module| _ = unsafe { sys::cuModuleUnload(module) });
     // SAFETY: each call writes what it is asked for, from strings and handles that live.
     unsafe {
-        let handle = fetch(|function| sys::cuModuleGetFunction(function, module, symbol.as_ptr()))?;
+        let handle = fetch(|function| sys::cuModuleGetFunction(function, *module, symbol.as_ptr()))?;
         if ptx.contains(".callprototype") && fetch(|size| sys::cuCtxGetLimit(size, stack))? < INDIRECT_STACK {
             sys::cuCtxSetLimit(stack, INDIRECT_STACK).checked()?;
         }
@@ -130,6 +132,7 @@ fn load(cuda: &Cuda, name: &'static str, ptx: &str) -> Result<Function> {
             local: attribute(Attribute::CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES)?,
             max_threads: attribute(Attribute::CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
         };
+        scopeguard::ScopeGuard::into_inner(module);
         let mut names = cuda.modules.names.write();
         names.push(name);
         Ok(Function { handle, number: names.len() as u64 - 1, spilled, resources })

@@ -21,8 +21,8 @@ impl Planner<'_> {
         if tiled {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
         }
-        if self.params.patch.height > 0 {
-            constants.extend([offset_of!(AnyParams, tile_rows), offset_of!(AnyParams, patch.addresses)].map(|at| field(at, 4)));
+        if tiled && self.params.loops.rank > 1 {
+            constants.extend([offset_of!(AnyParams, tile_rows), offset_of!(AnyParams, tile_addresses)].map(|at| field(at, 4)));
         }
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));

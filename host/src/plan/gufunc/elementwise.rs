@@ -33,12 +33,14 @@ impl Planner<'_> {
             })
         };
         let crosses = |pair: &Nest<2>| {
-            let slow_gather = word < knob("TW", 4) && pair.axes[0].strides[1] != word as i64;
+            let slow_gather = word < 4 && pair.axes[0].strides[1] != word as i64;
             pair.axes.iter().all(|axis| axis.strides[1] != 0) && (slow_gather || !runs_alike(pair, word))
         };
         let pair = self.operands().filter_map(source).find(crosses)?;
         let alike: Vec<_> = self.operands().filter(|&k| source(k).as_ref() == Some(&pair)).collect();
-        let tiling = tile::plan(&pair.clone().simplified(0), word, (knob("TB", 30) << 10) / alike.len().min(knob("TA",2)))?;
+        // Rows with ragged ends are slow, and only a larger tile has room to avoid them.
+        let within = |budget: usize| tile::plan(&pair.clone().simplified(0), word, (budget << 10) / alike.len().min(2));
+        let tiling = [knob("TB", 22), 32].into_iter().filter_map(within).find(|tiling| tiling.tile.ragged == 0).or_else(|| within(50))?;
         let (mut plans, size) = (tiling.plans(pair.origins), tiling.shared.next_multiple_of(Vector::SIZE));
         let plan = plans.next().filter(|_| plans.next().is_none() && alike.len() * size <= self.device.max_shared)?;
 

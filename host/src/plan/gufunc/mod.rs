@@ -7,14 +7,15 @@ mod teams;
 
 use std::ops::{Range, RangeInclusive};
 
-use ndcuda_device::gufunc::params::{MAX_OPERANDS, Params, Spread};
+use ndcuda_device::divisor::Divisor;
+use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS, Params, Spread};
 use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::window::Window;
 use ndcuda_device::gufunc::{Signature, Variant};
 use ndcuda_device::tile;
 
 use super::Nest;
-use super::tuning::{MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
+use super::tuning::{BYTES_PER_TASK, BYTES_PER_THREAD, MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
 use crate::device::{DeviceKind, Properties};
 
 /// An argument block with room for any gufunc's operands.
@@ -204,11 +205,13 @@ impl Planner<'_> {
     }
 
     fn serial(&mut self) -> GufuncPlan {
-        // Enough work to be worth another thread.
-        let least = (64 << 10) / self.row_size().max(1);
-        let rows = self.rows().div_ceil(8 * self.device.multiprocessors).max(least);
+        let cores = self.device.multiprocessors;
+        let rows = self.rows().div_ceil(8 * cores).max(BYTES_PER_TASK / self.row_size().max(1));
         self.params.tile_rows = rows as u32;
-        Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1)
+        // The threads of a team have one row.
+        let most = if self.signature.team && rows == 1 { self.core_size(self.main_operand()) / BYTES_PER_THREAD } else { 1 };
+        self.params.team = Geometry { groups: Divisor::new(self.params.rows.div_ceil(THREADS)), ..Geometry::SOLO };
+        GufuncPlan { blocks_per_row: 1..=most.max(1), ..Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1) }
     }
 
     fn plain(&self) -> GufuncPlan {

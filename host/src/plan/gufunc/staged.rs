@@ -72,7 +72,7 @@ impl Planner<'_> {
         let across = columns.div_ceil(rows / height);
         let (across, down) = (across.div_ceil(across.div_ceil(knob("PB", 64))), lines.div_ceil(height));
         let [across, down] = [across, down].map(|tiles| Divisor::new(tiles as u32));
-        Patch { height: height as u32, lines: lines as u32, columns: columns as u32, across, down, addresses: 0 }
+        Patch { height: height as u32, lines: lines as u32, columns: columns as u32, across, down }
     }
 
     pub(super) fn staged(&mut self, nest: &Nest<MAX_OPERANDS>, specialised: bool) -> Option<GufuncPlan> {
@@ -94,20 +94,21 @@ impl Planner<'_> {
             let padding = if can_pad && own > 0 && own.is_multiple_of(32) { Vector::SIZE } else { 0 };
             (operand.core_size, operand.tile_pitch) = (Divisor::new(size as u32), (own + padding) as u32);
         }
-        let addresses = if crossing.is_some() { size_of::<u64>() * self.operands().len() } else { 0 };
+        let addresses = if nest.axes.len() > 1 { size_of::<u64>() * self.operands().len() } else { 0 };
         let pitch: usize = self.operands().map(|k| self.params.operands[k].tile_pitch as usize).sum::<usize>() + addresses;
         let fair_share = self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32);
         // The small variant is fast only once the dimensions are compiled in. Its bodies are so quick
         // that more, smaller tiles do better.
-        let small = specialised
+        let inputs: usize = self.operands().filter(|&k| !self.signature.operands[k].role.is_output()).map(|k| self.core_size(k)).sum();
+        let small = specialised && inputs <= 600
             && self
                 .signature
                 .small_extent()
                 .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
         let columnar = crossing.is_some() || self.operands().any(|k| self.params.operands[k].columnar);
-        let budget = if columnar { knob("CB", 40) << 10 } else { STAGED_BYTES >> usize::from(small) };
-        let most = (budget / pitch.max(1)).max(if small { knob("MR", 1) } else { 1 }).clamp(1, fair_share);
-        let threads = if columnar { knob("CT", 256) } else { STAGED_THREADS };
+        let budget = if columnar { knob("CB", 32) << 10 } else { STAGED_BYTES >> usize::from(small) };
+        let most = (budget / pitch.max(1)).max(if self.signature.team || self.operands().all(|k| self.signature.operands[k].dims.len() < 2) { 1 } else { knob("MR", 32).min((64 << 10) * knob("MS", 1) / pitch.max(1)) }).clamp(1, fair_share);
+        let threads = if columnar && !self.signature.team { knob("CT", 256) } else { knob("DT", STAGED_THREADS) };
         let rows = if most >= threads && !columnar { most / threads * threads } else { 1 << most.ilog2() };
         let rows = if self.signature.team { rows.max(threads / 32) } else { rows };
         if self.signature.team {
@@ -124,14 +125,15 @@ impl Planner<'_> {
             shared += size.max(rows * operand.tile_pitch as usize) + Vector::SIZE;
         }
         self.params.tile_rows = rows as u32;
-        let threads = if small { threads.min(knob("ST", 2) * rows * if columnar { knob("SU", 2) } else { 1 }).next_multiple_of(32) } else { threads };
+        let threads = if small { threads.min(knob("ST", 4) * rows).next_multiple_of(32) } else { threads };
+        self.params.tile_addresses = shared.next_multiple_of(Vector::SIZE) as u32;
+        let shared = self.params.tile_addresses as usize + rows * addresses;
         let mut blocks = self.rows().div_ceil(rows);
         if let Some(crossing) = &crossing {
-            shared = shared.next_multiple_of(Vector::SIZE);
-            let patch = Patch { addresses: shared as u32, ..self.patch(crossing, rows) };
+            let patch = self.patch(crossing, rows);
             let band = patch.across.get() as usize * rows / patch.height as usize;
             blocks = (patch.across.get() * patch.down.get()) as usize * (patch.columns as usize).div_ceil(band);
-            (self.params.patch, shared) = (patch, shared + rows * addresses);
+            self.params.patch = patch;
         }
         let variant = if small { Variant::Small } else { Variant::Staged };
         Some(GufuncPlan { shared, ..Self::launch(variant, blocks, threads as u32) })

@@ -16,10 +16,10 @@ impl Planner<'_> {
         // Each block should have far more data than scratch.
         let most_blocks = size / (25 * Geometry::SCRATCH_PER_BLOCK);
         let main = self.main_operand();
-        let columnar = |k: usize| self.runs_down_columns(k) && self.own_size(k) >= self.own_size(main) / 4;
-        let crossed = !self.runs_down_columns(main) && self.operands().any(columnar);
+        let large = || self.operands().filter(|&k| self.own_size(k) >= self.own_size(main) / 4 && !self.signature.operands[k].dims.is_empty());
+        let crossed = large().any(|k| self.runs_down_columns(k)) && !large().all(|k| self.runs_down_columns(k));
         let (lanes, spacing) = if crossed {
-            let spacing = self.rows().next_power_of_two().min(knob("SP", 16)).max(threads / useful.min(threads));
+            let spacing = self.rows().next_power_of_two().min(knob("SP", 8)).max(threads / useful.min(threads));
             (threads / spacing, spacing)
         } else if self.runs_down_columns(main) {
             // A block should take 32 columns if there are that many, or more of very many. No more threads

@@ -1,0 +1,96 @@
+"""Times NumPy, and Numba's `parallel` target, on a file of workloads. Each call allocates its result.
+
+Usage: python3 cpu_peers.py cpu_workloads.txt > peers.jsonl
+docs/performance.md defines the workloads, the timing method and the output.
+"""
+
+import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeAlias
+
+import bodies
+import numba
+import numpy as np
+from bodies import Array
+from method import Peers, Shape, Workload, time_file
+
+Function: TypeAlias = Callable[..., Any]
+DTYPES = dict(u8="uint8", f16="float16", f32="float32", f64="float64", c128="complex128")
+RANDOM = np.random.default_rng(0)
+
+
+def rand(shape: Shape, dtype: str) -> Array:
+    """As for the other peers, a record is a trailing axis of words or bytes."""
+    if dtype.startswith("rec"):
+        size = int(dtype[3:])
+        return rand((*shape, size), "u8") if size % 4 else rand((*shape, size // 4), "f32")
+    return (RANDOM.random(shape, np.float32) * 100).astype(DTYPES[dtype])
+
+
+def softmax(x: Array) -> Array:
+    powers = np.exp(x - x.max(-1, keepdims=True))
+    return powers / powers.sum(-1, keepdims=True)
+
+
+def ewma(x: Array) -> Array:
+    out, level = np.empty_like(x), x[..., 0]
+    for i in range(x.shape[-1]):
+        out[..., i] = level = level + 0.1 * np.clip(x[..., i] - level, -5, 5)
+    return out
+
+
+def stencil(x: Array) -> Array:
+    out = np.empty((x.shape[0] - 2, x.shape[1] - 2), x.dtype)
+    for i in numba.prange(out.shape[0]):
+        for j in range(out.shape[1]):
+            out[i, j] = np.float32(0.25) * (x[i, j + 1] + x[i + 2, j + 1] + x[i + 1, j] + x[i + 1, j + 2])
+    return out
+
+
+def workload(op: str, dtype: str, shape: Shape, axes: Shape = (1, 0)) -> Workload:
+    x, y = rand(shape, dtype), rand(shape[::-1] if op == "add_t" else shape, dtype)
+
+    def gufunc(body: Function, signature: str) -> Any:
+        return numba.guvectorize(bodies.numba_types(signature, dtype), signature, target="parallel")(body)
+
+    def ufunc(body: Function, count: int) -> Any:
+        return numba.vectorize([f"{x.dtype}({', '.join([str(x.dtype)] * count)})"], target="parallel")(body)
+
+    # The inputs, NumPy's function, and what makes Numba's.
+    cases: dict[str, tuple[list[Array], Function, Callable[[], Function] | None]] = dict(
+        copy=([x], lambda x: np.positive(x, out=y), None),
+        permute=([x], lambda x: np.ascontiguousarray(x.transpose(*axes, *range(len(axes), x.ndim))), None),
+        field=([x], lambda x: x[:, 0].copy(), None),
+        row_sum=([x], lambda x: x.sum(-1), partial(gufunc, bodies.row_sum, "(n)->()")),
+        col_sum=([x.T], lambda x: x.sum(-1), partial(gufunc, bodies.row_sum, "(n)->()")),
+        saxpy=(
+            [x[..., 0].copy(), x, y],
+            lambda a, x, y: a[..., None] * x + y,
+            partial(gufunc, bodies.saxpy, "(),(t),(t)->(t)"),
+        ),
+        softmax=([x], softmax, partial(gufunc, bodies.softmax, "(n)->(n)")),
+        cumsum=([x], lambda x: x.cumsum(-1), partial(gufunc, bodies.cumsum, "(n)->(n)")),
+        matmul=([x, y], np.matmul, partial(gufunc, bodies.matmul, "(m,n),(n,p)->(m,p)")),
+        cross=([x, y], np.cross, partial(gufunc, bodies.cross, "(n),(n)->(n)")),
+        median=([x], partial(np.median, axis=-1), partial(gufunc, bodies.median, "(n)->()")),
+        ewma=([x], ewma, partial(gufunc, bodies.ewma, "(n)->(n)")),
+        add=([x, y], np.add, partial(ufunc, bodies.add, 2)),
+        add_row=([x, y[0]], np.add, partial(ufunc, bodies.add, 2)),
+        add_t=([x, y.T], np.add, partial(ufunc, bodies.add, 2)),
+        wave=([x], lambda x: np.sin(x) * np.exp(-0.01 * x), partial(ufunc, bodies.wave, 1)),
+        stencil=(
+            [x],
+            lambda x: 0.25 * (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]),
+            lambda: numba.njit(parallel=True)(stencil),
+        ),
+    )
+    inputs, with_numpy, compile_numba = cases["permute" if op == "transpose" else op]
+    peers: Peers = dict(numpy=partial(with_numpy, *inputs))
+    if compile_numba:
+        peers["numba-parallel"] = partial(compile_numba(), *inputs)
+    return sum(array.nbytes for array in [*inputs, with_numpy(*inputs)]), peers
+
+
+if __name__ == "__main__":
+    time_file(sys.argv[1], workload, lambda result: None)

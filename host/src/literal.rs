@@ -1,0 +1,55 @@
+//! Host numbers as operands.
+
+use ndcuda_device::kernel::{Bool, Complex, Number, c128};
+use ndcuda_device::number::Wide;
+use ndcuda_device::vector::Vector;
+
+use crate::error::{Result, ensure};
+use crate::layout::{Layout, Order};
+use crate::operand::{Host, Input, sealed};
+use crate::raw::{Item, Memory, RawArray};
+
+/// Converts a host scalar. Floats may round, but nothing else may be lost.
+pub(crate) fn literal<S: Number, T: Number>(value: S) -> Result<RawArray> {
+    let converted: T = value.cast();
+    let exact = |wide| match wide {
+        Wide::Signed(value) => Some(i128::from(value)),
+        Wide::Unsigned(value) => Some(i128::from(value)),
+        _ => None,
+    };
+    let (before, after) = (value.cast::<c128>(), converted.cast::<c128>());
+    let fits = match (exact(value.widen()), exact(converted.widen())) {
+        (Some(before), Some(after)) => before == after,
+        (None, Some(after)) => before.im == 0.0 && before.re.fract() == 0.0 && before.re as i128 == after,
+        (_, None) => {
+            let complex = T::narrow(Wide::Double(Complex::I)) != T::ZERO;
+            (after.is_finite() || !before.is_finite()) && (complex || before.im == 0.0)
+        }
+    };
+    ensure!(fits, Value, "the {} {value:?} does not fit in {}", S::TYPE.name(), T::TYPE.name());
+    let mut bytes = Vector::UNSET;
+    // SAFETY: no number is larger than a vector.
+    unsafe { bytes.set(0, converted) };
+    Ok(RawArray {
+        memory: Memory::Literal(bytes),
+        layout: Layout::dense(&[], size_of::<T>(), Order::C)?,
+        item: Item::of::<T>(),
+    })
+}
+
+macro_rules! scalars {
+    ($($variant:ident $type:ty, $name:literal;)*) => { scalars!($($type => std::convert::identity),*); };
+    ($($type:ty => $to_number:expr),*) => {$(
+        impl<T: Number> sealed::Sealed<T> for $type {}
+
+        impl<T: Number> Input<T> for $type {
+            type Place = Host;
+
+            fn into_raw(self) -> Result<RawArray> {
+                literal::<_, T>($to_number(self))
+            }
+        }
+    )*};
+}
+ndcuda_device::with_number_types!(scalars);
+scalars!(bool => Bool::from, usize => |value| value as u64, isize => |value| value as i64);
