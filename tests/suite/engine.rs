@@ -16,7 +16,7 @@ use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
     teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
-    ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
+    ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -307,6 +307,41 @@ fn ufuncs_on_any_layout(device: &Device) -> Outcome {
         mix.call((&halves, 0.25, &[Bool::TRUE, Bool::FALSE]))?.cast::<f32>()?.to_vec()?,
         [1.0, 1024.0]
     );
+    Ok(())
+}
+
+/// One or both inputs run across the output, beside operands that are dense, strided or broadcast.
+fn ufuncs_on_transposes(device: &Device) -> Outcome {
+    let (mut random, long) = (Rng::with_seed(12), sized(device, 131, 3001));
+    macro_rules! check {
+        ($T:ty, $shape:expr) => {{
+            let mut reversed = || Operand::<$T>::new(device, &mut random, Embedding::dense($shape, (0..$shape.len()).rev()));
+            let (a, alike) = (reversed()?, reversed()?);
+            for b in [alike, Operand::dense(device, &mut random, $shape)?, Operand::random(device, &mut random, $shape, true)?] {
+                let expected = Vec::from_iter(a.values.iter().zip(&b.values).map(|(a, b)| a.wrapping_add(*b)));
+                Operand::random(device, &mut random, $shape, false)?
+                    .check(&expected, |out| mix.call_into((a.view()?, b.view()?, false), (out,)))?;
+            }
+        }};
+    }
+    for shape in [&[long, 203][..], &[256, 384], &[3, 9 * long], &[9 * long, 3], &[3, long, 7, 2, 5]] {
+        check!(u8, shape);
+        check!(u32, shape);
+    }
+    Ok(())
+}
+
+/// The loop axes of the two inputs are in different orders, so that tiles are patches.
+fn plain_bodies_on_crossed_operands(device: &Device) -> Outcome {
+    let (mut random, long) = (Rng::with_seed(13), sized(device, 37, 9001));
+    for (order, loops) in [([4, 3, 2, 1, 0], [long, 3, 11]), ([2, 1, 0, 3, 4], [2, long, 19]), ([1, 0, 2, 4, 3], [17, 2, long])] {
+        let shape = [&loops[..], &[2, 2]].concat();
+        let a = Operand::<u32>::new(device, &mut random, Embedding::dense(&shape, order))?;
+        let b = Operand::<u32>::dense(device, &mut random, &shape)?;
+        let term = |at: usize, j: usize| a.values[at / 2 * 2 + j].wrapping_mul(b.values[at / 4 * 4 + 2 * j + at % 2]);
+        let expected = Vec::from_iter((0..a.values.len()).map(|at| term(at, 0).wrapping_add(term(at, 1))));
+        Operand::random(device, &mut random, &shape, false)?.check(&expected, |out| product.call_into((a.view()?, b.view()?), (out,)))?;
+    }
     Ok(())
 }
 

@@ -255,6 +255,16 @@ fn masks(device: &Device) -> Outcome {
         "records",
     );
 
+    // Any byte but 0 is true, wherever it lies.
+    let bytes = Vec::from_iter((0..9001).map(|_| random.u8(..) * random.u8(..2)));
+    let (flags, values) = (device.to_device(&bytes)?.reinterpret::<Bool>()?, device.arange(0u32, 9001, 1)?);
+    for (start, step) in [(0, 1), (3, 1), (1, 2)] {
+        let (flags, values) = (flags.view().slice(s![start..;step])?, values.view().slice(s![start..;step])?);
+        let kept = Vec::from_iter((start as u32..9001).step_by(step as usize).filter(|&at| bytes[at as usize] != 0));
+        assert_same(&values.masked(&flags)?.to_vec()?, &kept, start);
+        assert_same(&values.cast::<u8>()?.masked(&flags)?.to_vec()?, &Vec::from_iter(kept.iter().map(|&at| at as u8)), start);
+    }
+
     let x = device.to_device(&array![[1, 2], [3, 4], [5, 6]])?;
     assert_eq!(
         x.masked(&[true, false, true].map(Bool::from))?.to_ndarray()?,

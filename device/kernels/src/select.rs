@@ -59,34 +59,77 @@ pub unsafe fn take<const WORD: usize>(Constant(&Take { ref lattice, extent, stri
     }
 }
 
-/// The values that one warp of [`find`] looks at.
-pub const FIND_SPAN: usize = 4096;
+/// The values that one warp of [`compact`] looks at.
+pub const SPAN: usize = 4096;
 
-/// Finds the true values of `mask`, a span to each warp or, in blocks of one, to each thread. With `indices` empty,
-/// it writes each span's count to `ends`. Otherwise `ends` must be the running sum of those, and it fills `indices`.
+/// The positions of the true values of `mask`; see [`compact`].
 #[kernel]
-pub fn find(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, indices: ViewMut<i64, 1>) {
-    const IN_FLIGHT: usize = 16;
-    let (lanes, lane) = (if thread::block_dim_x() == 1 { 1 } else { 32 }, warp::lane_id() as usize);
+pub fn find(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<i64, 1>) {
+    compact(mask, ends, out, |index| index as i64);
+}
+
+/// The words at those positions.
+#[kernel(W = [u8, u16, u32, u64, [u64; 2]])]
+pub fn keep<W: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, words: View<W, 1>, out: ViewMut<W, 1>) {
+    compact(mask, ends, out, |index| words[index]);
+}
+
+/// Gives a span of `mask` to each warp or, in blocks of one, to each thread. With `out` empty, it writes each span's
+/// count of true values to `ends`. Otherwise `ends` must be the running sum of those, and it fills `out`.
+#[inline(always)]
+fn compact<T: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<T, 1>, value: impl Fn(usize) -> T) {
+    const IN_FLIGHT: usize = 8;
+    let (lanes, lane) = (if thread::block_dim_x() == 1 { 1 } else { 32 }, warp::lane_id());
     let span = thread::index_1d() / lanes;
     if span >= ends.len() {
         return;
     }
-    let mut found = if span == 0 || indices.is_empty() { 0 } else { ends.get(span - 1) as usize };
-    for start in (span * FIND_SPAN..mask.len().min((span + 1) * FIND_SPAN)).step_by(IN_FLIGHT * lanes) {
-        let index = |run: usize| start + run * lanes + lane;
-        let votes: [bool; IN_FLIGHT] = core::array::from_fn(|run| mask[index(run).min(mask.len() - 1)].get() & (index(run) < mask.len()));
-        for (run, &vote) in votes.iter().enumerate() {
-            let bits = if lanes == 1 { vote.into() } else { warp::ballot(warp::ALL_LANES, vote) };
-            if vote && !indices.is_empty() {
-                indices.set(found + (bits & ((1 << lane) - 1)).count_ones() as usize, index(run) as i64);
+    let starts = (span * SPAN..(span + 1) * SPAN).step_by(32 * lanes);
+    let own_bits = |start: usize| bits(mask, start + 32 * lane as usize);
+    if out.is_empty() {
+        let count: u32 = starts.map(|start| own_bits(start).count_ones()).sum();
+        let count = if lanes == 1 { count } else { warp::sum(warp::ALL_LANES, count) };
+        return if lane == 0 { ends.set(span, count.into()) };
+    }
+    let mut found = if span == 0 { 0 } else { ends.get(span - 1) as usize };
+    for start in starts {
+        let mut own = own_bits(start);
+        while lanes == 1 && own != 0 {
+            out.set(found, value(start + own.trailing_zeros() as usize));
+            (found, own) = (found + 1, own & (own - 1));
+        }
+        // The whole warp takes each lane's 32 values in turn, so that its accesses coalesce.
+        for first in (0..lanes as u32 / IN_FLIGHT as u32).map(|batch| batch * IN_FLIGHT as u32) {
+            let mut moves = [(0, None); IN_FLIGHT];
+            for (run, slot) in (first..).zip(&mut moves) {
+                let bits = warp::shuffle(warp::ALL_LANES, own, run);
+                let kept = (bits >> lane & 1 == 1).then(|| value(start + (32 * run + lane) as usize));
+                *slot = (found + (bits & ((1 << lane) - 1)).count_ones() as usize, kept);
+                found += bits.count_ones() as usize;
             }
-            found += bits.count_ones() as usize;
+            for &(place, kept) in &moves {
+                if let Some(kept) = kept {
+                    out.set(place, kept);
+                }
+            }
         }
     }
-    if indices.is_empty() && lane == 0 {
-        ends.set(span, found as i64);
+}
+
+/// A bit for each of the 32 values from `start` on, which is 0 past the end.
+#[inline(always)]
+fn bits(mask: View<Bool, 1>, start: usize) -> u32 {
+    let first = mask.as_ptr().cast::<u8>().wrapping_add(start);
+    if mask.byte_strides() != [1] || start + 32 > mask.len() || !first.addr().is_multiple_of(Vector::SIZE) {
+        return (start..mask.len().min(start + 32)).rev().fold(0, |bits, index| bits << 1 | u32::from(mask[index].get()));
     }
+    // SAFETY: those are two aligned vectors of the mask.
+    let words: [u32; 8] = unsafe { core::mem::transmute([Vector::load(first), Vector::load(first.add(Vector::SIZE))]) };
+    words.iter().rev().fold(0, |bits, word| {
+        // The top bit of each byte that is not zero. The product brings those together.
+        let tops = (((word & 0x7f7f_7f7f) + 0x7f7f_7f7f) | word) & 0x8080_8080;
+        bits << 4 | tops.wrapping_mul(0x0020_4081) >> 28
+    })
 }
 
 /// One coordinate of a flat index, along an axis that `step` elements separate.

@@ -34,16 +34,18 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
 pub(super) unsafe fn run_tiled<B: Body<K>, const K: usize>(TiledParams { plan, params }: &TiledParams<K>) {
     let (word, width) = (const { B::SIGNATURE.widest_input() }, Run::<B, K>::WIDTH);
     let Some(block) = Block::new(plan, word) else { return };
-    let tiles: [_; K] = core::array::from_fn(|k| {
+    let tile_of = |k: usize| {
         let (core, operand) = (&B::SIGNATURE.operands[k], &params.operands[k]);
         let tiled = !core.role.is_output() && core.item_size == word && operand.spread == Spread::Tiled;
         tiled.then(|| block.moved(operand.address & !15, operand.tile_offset))
-    });
+    };
     // SAFETY: the planner sized shared memory for the tiles, and the whole block reaches the barrier. Each row
     // is in one span, and so in one run.
     unsafe {
-        for tile in tiles.iter().flatten() {
-            tile.load();
+        for k in 0..K {
+            if let Some(tile) = tile_of(k) {
+                tile.load();
+            }
         }
         arch::barrier();
         let mut number = thread::thread_idx_x();
@@ -55,9 +57,9 @@ pub(super) unsafe fn run_tiled<B: Body<K>, const K: usize>(TiledParams { plan, p
                 let first = span.address() / word as u64;
                 let mut run = Run::<B, K>::in_plane(params, first as u32, span.size() as u32 / word as u32);
                 B::each_operand(&mut run);
-                for (values, tile) in run.values.iter_mut().zip(&tiles) {
-                    if let Some(tile) = tile {
-                        *values = tile.gather(&span, width, run.len as usize);
+                for k in 0..K {
+                    if let Some(tile) = tile_of(k) {
+                        run.values[k] = tile.gather(&span, width, run.len as usize);
                     }
                 }
                 span.skip(run.len as usize * word);

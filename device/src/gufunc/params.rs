@@ -83,6 +83,8 @@ pub struct Geometry {
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
     pub vectors: bool,
+    /// Whether they should take neighbouring values together even if no operand has those side by side.
+    pub gathers: bool,
     /// Whether each batch should ask for the next.
     pub prefetch: bool,
     /// With several blocks a row: the address of [`Geometry::slots`] zeroed [`Flag`]s.
@@ -102,6 +104,7 @@ impl Geometry {
         blocks: 1,
         groups: Divisor::ONE,
         vectors: false,
+        gathers: false,
         prefetch: false,
         flags: 0,
         partials: 0,
@@ -152,6 +155,8 @@ pub struct Placement {
     pub columnar: bool,
     /// Whether it runs along the lines of a [`Patch`], from column to column.
     pub crosswise: bool,
+    /// Whether each core is in C order, with no gaps.
+    pub dense_cores: bool,
     /// Where its tile starts in shared memory.
     pub tile_offset: u32,
     /// The distance in bytes between rows of that tile.
@@ -188,6 +193,7 @@ impl Placement {
         skewed: false,
         columnar: false,
 crosswise: false,
+ dense_cores: false,
         tile_offset: 0,
         tile_pitch: 0,
         core_size: Divisor::ONE,

@@ -2,7 +2,7 @@
 
 use crate::element::Element;
 use crate::vector::Vector;
-use crate::view::{TeamOut, View, ViewBase};
+use crate::view::{View, ViewBase};
 
 /// A row of values that are computed on demand: a view, [`indices`], or a `map` or `zip` of those.
 pub trait Sequence: Source {
@@ -70,43 +70,23 @@ pub(super) use vectors_of;
 
 impl<T: Element, A> ViewBase<'_, T, 1, A> {
     #[inline(always)]
-    fn has_gaps(&self) -> bool {
+    pub(super) fn has_gaps(&self) -> bool {
         self.byte_strides() != [size_of::<T>() as isize]
     }
-
-    /// How far the element at `index` is before the next vector of `width`, in bytes.
-    #[inline(always)]
-    fn shortfall(&self, index: usize, width: usize) -> usize {
-        (self.address([0]).addr() + index * size_of::<T>()).wrapping_neg() % (width * size_of::<T>())
-    }
 }
 
-/// An input with gaps is gathered, and so has a vector anywhere.
-impl<T: Element> Vectors for View<'_, T, 1> {
+/// A view with gaps is gathered or scattered, and so has a vector anywhere.
+impl<T: Element, A> Vectors for ViewBase<'_, T, 1, A> {
     const WIDTH: usize = Vector::lanes::<T>();
 
     #[inline(always)]
     fn lead(&self, width: usize) -> Option<usize> {
-        (!self.has_gaps()).then(|| self.shortfall(0, width) / size_of::<T>())
+        (!self.has_gaps()).then(|| self.address([0]).addr().wrapping_neg() / size_of::<T>() % width)
     }
 
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
-        self.has_gaps() || self.shortfall(index, width) == 0
-    }
-}
-
-impl<T: Element> Vectors for TeamOut<'_, T, 1> {
-    const WIDTH: usize = Vector::lanes::<T>();
-
-    #[inline(always)]
-    fn lead(&self, width: usize) -> Option<usize> {
-        Some(self.shortfall(0, width) / size_of::<T>())
-    }
-
-    #[inline(always)]
-    fn is_aligned(&self, index: usize, width: usize) -> bool {
-        !self.has_gaps() && self.shortfall(index, width) == 0
+        self.has_gaps() || (self.address([0]).addr() + index * size_of::<T>()).is_multiple_of(width * size_of::<T>())
     }
 }
 

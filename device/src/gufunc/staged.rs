@@ -257,7 +257,9 @@ impl<'a, const K: usize> Tile<'a, K> {
                 exists &= address != 0;
                 address
             });
-            for axis in (0..dims.len()).rev() {
+            let axes = if operand.dense_cores { 0 } else { dims.len() };
+            device = device.wrapping_add(if axes == 0 { (within * item) as usize } else { 0 });
+            for axis in (0..axes).rev() {
                 let extent = (self.params.dims[dims[axis]] as u32).max(1);
                 let index = if axis == 0 { rest } else { rest % extent };
                 device = device.wrapping_offset(index as isize * operand.core_strides[axis]);

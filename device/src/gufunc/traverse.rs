@@ -19,12 +19,11 @@ impl Member<'_> {
     pub fn traverse<S: Source, K: Sink<S::Item>>(self, values: S, sink: &mut K) {
         let width = const { if S::WIDTH < K::WIDTH { S::WIDTH } else { K::WIDTH } };
         let len = values.count();
-        let lead = if width > 1 { sink.lead(width).or(values.lead(width)) } else { None };
-        let (has_vectors, lead) = (lead.is_some(), lead.unwrap_or(0).min(len));
-        let wide = has_vectors
-            && self.geometry.vectors
-            && values.is_aligned(lead, width)
-            && sink.is_aligned(lead, width);
+        let leads = [sink.lead(width), values.lead(width)];
+        let lead = leads[0].or(leads[1]).unwrap_or(0).min(len);
+        // Gathering pays for the sake of a vector store. Scattering coalesces only if the teams lie side by side.
+        let pays = leads[usize::from(!K::STORES)].is_some() || self.geometry.gathers;
+        let wide = width > 1 && self.geometry.vectors && pays && values.is_aligned(lead, width) && sink.is_aligned(lead, width);
         if !wide {
             // A sink that waits keeps more for each load, and has no registers for as many.
             return if const { K::WAITS } {
@@ -145,8 +144,8 @@ impl<const LOADS: usize> Batch<LOADS> {
     unsafe fn store<T: Element>(&self, out: &TeamOut<T, 1>, load: usize, mut value: impl FnMut(usize) -> T) {
         // SAFETY: the caller has this load, so its elements exist and are this thread's alone.
         unsafe {
-            if self.width == 1 {
-                return arch::store(out.address([self.index(load)]), value(0));
+            if self.width == 1 || out.has_gaps() {
+                return (0..self.width).for_each(|lane| arch::store(out.address([self.index(load) + lane]), value(lane)));
             }
             let mut vector = Vector::UNSET;
             (0..self.width).for_each(|lane| vector.set(lane, value(lane)));
@@ -166,6 +165,9 @@ pub(super) trait Sink<T>: Vectors {
     /// Whether each batch waits for other threads.
     const WAITS: bool = false;
 
+    /// Whether it writes each value.
+    const STORES: bool = true;
+
     /// Takes a batch, whose values `value` gives by load and lane. If the sink waits, all the
     /// team's threads call this equally often, and the batches come in order.
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T);
@@ -182,6 +184,8 @@ pub(super) struct Fold<T, F> {
 impl<T, F> Vectors for Fold<T, F> {}
 
 impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Fold<T, F> {
+    const STORES: bool = false;
+
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {
         let (mut sum, op) = (self.identity, &self.op);

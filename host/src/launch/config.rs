@@ -95,7 +95,7 @@ fn block_for(threads: [usize; 3]) -> [usize; 3] {
     let up_to = |axis: usize, most: usize| threads[axis].min(most).next_power_of_two();
     let least = |axis: usize| threads[axis].div_ceil(MAX_GRID[axis]).min(MAX_BLOCK[2]).next_power_of_two();
     let room = (256 / (least(1) * least(2))).max(1);
-    let width = up_to(0, room.min(if threads[1].max(threads[2]) > 1 { 64 } else { 256 }));
+    let width = up_to(0, room.min(if threads[1].max(threads[2]) > 1 { crate::plan::tuning::knob("BW", 64) } else { 256 }));
     let height = up_to(1, 256 / (width * least(2)));
     [width, height, up_to(2, (256 / (width * height)).min(MAX_BLOCK[2]))]
 }

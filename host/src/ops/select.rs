@@ -5,9 +5,9 @@ use ndcuda_device::gufunc::Overloads;
 use ndcuda_device::kernel::{Bool, Element};
 use ndcuda_device::vector::Vector;
 use ndcuda_kernels::THREADS;
-use ndcuda_kernels::select::{self as kernels, FIND_SPAN, TAKEN, Take};
+use ndcuda_kernels::select::{self as kernels, SPAN, TAKEN, Take};
 
-use crate::array::{ArrayBase, DeviceArray, Storage};
+use crate::array::{ArrayBase, DeviceArray, DeviceView, Storage};
 use crate::backend::Task;
 use crate::copy::{self, by_word};
 use crate::error::{Result, Tuple, ensure};
@@ -15,6 +15,7 @@ use crate::gufunc::{Call, Options};
 use crate::launch::{Launch, LaunchConfig};
 use crate::layout::PerAxis;
 use crate::operand::{ArrayLike, Input};
+use crate::plan::copy::in_words;
 use crate::plan::{Axis, Nest};
 use crate::raw::{Item, Memory, RawArray};
 
@@ -88,14 +89,10 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             extent,
             strides: [to, from, index].map(|stride| stride as i64),
         });
-        let word = widest_word(std::slice::from_ref(&self.raw));
-        let words = Axis { extent: size_of::<T>() / word, strides: [word as i64, word as i64, 0] };
-        let nest = Nest {
-            origins: [result.address(), self.address(), indices.address()],
-            axes: axes.chain([words]).collect(),
-        };
+        let nest = Nest { origins: [result.address(), self.address(), indices.address()], axes: axes.collect() };
+        let (word, nest) = in_words(&nest, size_of::<T>(), source.strides[axis] as u64);
         device.compute(&result.raw, &[&self.raw, &indices], |commands| {
-            nest.simplified(0).lattices().try_for_each(|lattice| {
+            nest.lattices().try_for_each(|lattice| {
                 let plan = Block::new(Take {
                     lattice,
                     extent: source.shape[axis],
@@ -129,7 +126,18 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         );
         let flat: Vec<_> = [mask.layout.len()].iter().chain(&self.shape()[shape.len()..]).copied().collect();
         let mask = if mask.device().is_some() { mask } else { copy::upload(self.device(), &mask)? };
-        self.view().reshape(flat)?.take(crate::DeviceView::<Bool>::new(mask).flat_nonzero()?, 0)
+        let (mask, rows) = (DeviceView::<Bool>::new(mask), self.view().reshape(flat)?);
+        macro_rules! by_size {
+            ($($word:ty),*) => {$(
+                if rows.ndim() == 1 && [size_of::<T>(), widest_word(std::slice::from_ref(&rows.raw))] == [size_of::<$word>(); 2] {
+                    let words = DeviceView::<$word>::new(RawArray { item: Item::of::<$word>(), ..rows.raw });
+                    let kept = mask.compact(|config, mask, ends, out| kernels::keep.launch(words.device(), config, (mask, ends, &words, out)))?;
+                    return Ok(ArrayBase::new(RawArray { item: Item::of::<T>(), ..kept.raw }));
+                }
+            )*};
+        }
+        by_size!(u8, u16, u32, u64, [u64; 2]);
+        rows.take(mask.flat_nonzero()?, 0)
     }
 }
 
@@ -140,20 +148,28 @@ impl<S: Storage> ArrayBase<Bool, S> {
     /// # Errors
     /// If memory runs out.
     pub fn flat_nonzero(&self) -> Result<DeviceArray<i64>> {
-        let (device, mask, spans) =
-            (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(FIND_SPAN));
+        self.compact(|config, mask, ends, out| kernels::find.launch(mask.device(), config, (mask, ends, out)))
+    }
+
+    /// Counts the true values, and has `launch` write something for each.
+    fn compact<U: Element>(
+        &self,
+        launch: impl FnOnce(LaunchConfig, &DeviceView<Bool>, &mut DeviceArray<i64>, &mut DeviceArray<U>) -> Result<()>,
+    ) -> Result<DeviceArray<U>> {
+        let (device, mask, spans) = (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(SPAN));
         let config = match device.kind() {
             crate::DeviceKind::Cpu => LaunchConfig::new(spans.max(1), 1),
             _ => LaunchConfig::over(32 * spans),
         };
-        let (mut counts, mut none) = (device.empty(spans)?, device.empty(0)?);
-        kernels::find.launch(device, config.clone(), (&mask, &mut counts, &mut none))?;
+        crate::shadow::check(&mask.raw)?;
+        let mut counts = device.empty(spans)?;
+        kernels::find.launch(device, config.clone(), (&mask, &mut counts, &mut device.empty(0)?))?;
         let mut ends = counts.cumsum(0)?;
-        let mut indices = device.empty(if spans == 0 { 0 } else { ends.get(-1)? })?;
-        if !indices.is_empty() {
-            kernels::find.launch(device, config, (&mask, &mut ends, &mut indices))?;
+        let mut out = device.empty(if spans == 0 { 0 } else { ends.get(-1)? })?;
+        if !out.is_empty() {
+            launch(config, &mask, &mut ends, &mut out)?;
         }
-        Ok(indices)
+        Ok(out)
     }
 
     /// The indices of the true values, as one array for each axis.

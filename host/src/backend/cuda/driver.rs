@@ -85,7 +85,6 @@ forward! {
     cuMemAllocFromPoolAsync(address: Pointer, size: usize, pool: Pointer, stream: Pointer);
     cuMemFreeAsync(address: u64, stream: Pointer);
     cuMemAlloc_v2(address: Pointer, size: usize);
-    cuMemFree_v2(address: u64);
     cuMemHostAlloc(address: Pointer, size: usize, flags: c_uint);
     cuMemFreeHost(address: Pointer);
     cuMemcpyAsync(to: u64, from: u64, size: usize, stream: Pointer);

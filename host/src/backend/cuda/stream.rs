@@ -111,7 +111,6 @@ impl Queue for Stream {
         let mut address = 0;
         // SAFETY: the call writes an address.
         self.cuda.call(|| unsafe {
-            if crate::plan::tuning::knob("SYNC", 0) == 1 { return sys::cuMemAlloc_v2(&mut address, size); }
             sys::cuMemAllocFromPoolAsync(&mut address, size, self.cuda.pool, self.handle)
         })?;
         Ok(address)
@@ -119,7 +118,6 @@ impl Queue for Stream {
 
     unsafe fn free(&self, address: u64, _: usize) {
         // SAFETY: passed on to the caller. A failure means a dead context, which holds no memory.
-        if crate::plan::tuning::knob("SYNC", 0) == 1 { _ = self.drain(); _ = self.cuda.call(|| unsafe { sys::cuMemFree_v2(address) }); return; }
         _ = self.cuda.call(|| unsafe { sys::cuMemFreeAsync(address, self.handle) });
     }
 

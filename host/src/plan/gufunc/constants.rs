@@ -27,7 +27,7 @@ impl Planner<'_> {
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));
             constants.extend(
-                [offset_of!(Geometry, vectors), offset_of!(Geometry, prefetch)]
+                [offset_of!(Geometry, vectors), offset_of!(Geometry, gathers), offset_of!(Geometry, prefetch)]
                     .map(|flag| field(team + flag, 1)),
             );
             let alone = *plan.blocks_per_row.start() == 1;
@@ -44,7 +44,7 @@ impl Planner<'_> {
             constants.push(field(operand + offset_of!(Placement, spread), 4));
             constants.push(field(operand + offset_of!(Placement, preload), 1));
             if tiled {
-                constants.push(field(operand + offset_of!(Placement, skewed), 3));
+                constants.push(field(operand + offset_of!(Placement, skewed), 4));
                 let layout = offset_of!(Placement, tile_offset)
                     ..offset_of!(Placement, core_size) + size_of::<Divisor>();
                 constants.push(field(operand + layout.start, layout.len()));

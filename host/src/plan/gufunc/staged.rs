@@ -84,6 +84,7 @@ impl Planner<'_> {
         for k in self.operands() {
             let crosswise = crossing.as_ref().is_some_and(|crossing| crossing.crosswise.contains(&k));
             let (size, own, columnar) = (self.core_size(k), self.own_size(k), self.runs_down_columns(k));
+            self.params.operands[k].dense_cores = self.has_dense_cores(k);
             let operand = &mut self.params.operands[k];
             (operand.columnar, operand.crosswise) = (columnar && !crosswise, crosswise);
             if crossing.is_some() && operand.spread == Spread::Dense {
@@ -107,7 +108,7 @@ impl Planner<'_> {
                 .is_some_and(|most| self.params.dims.iter().all(|&extent| extent <= most));
         let columnar = crossing.is_some() || self.operands().any(|k| self.params.operands[k].columnar);
         let budget = if columnar { knob("CB", 32) << 10 } else { STAGED_BYTES >> usize::from(small) };
-        let most = (budget / pitch.max(1)).max(if self.signature.team || self.operands().all(|k| self.signature.operands[k].dims.len() < 2) { 1 } else { knob("MR", 32).min((64 << 10) * knob("MS", 1) / pitch.max(1)) }).clamp(1, fair_share);
+        let most = (budget / pitch.max(1)).max(if self.signature.team || self.operands().all(|k| self.signature.operands[k].dims.len() < 2) { 1 } else { knob("MR", 32).min((40 << 10) / pitch.max(1)) }).clamp(1, fair_share);
         let threads = if columnar && !self.signature.team { knob("CT", 256) } else { knob("DT", STAGED_THREADS) };
         let rows = if most >= threads && !columnar { most / threads * threads } else { 1 << most.ilog2() };
         let rows = if self.signature.team { rows.max(threads / 32) } else { rows };

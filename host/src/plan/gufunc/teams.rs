@@ -19,12 +19,12 @@ impl Planner<'_> {
         let large = || self.operands().filter(|&k| self.own_size(k) >= self.own_size(main) / 4 && !self.signature.operands[k].dims.is_empty());
         let crossed = large().any(|k| self.runs_down_columns(k)) && !large().all(|k| self.runs_down_columns(k));
         let (lanes, spacing) = if crossed {
-            let spacing = self.rows().next_power_of_two().min(knob("SP", 8)).max(threads / useful.min(threads));
+            let spacing = (if self.rows() < 8 { 2 } else { (2 * self.signature.operands[main].item_size).clamp(8, 16) }).max(threads / useful.min(threads));
             (threads / spacing, spacing)
         } else if self.runs_down_columns(main) {
             // A block should take 32 columns if there are that many, or more of very many. No more threads
             // should share a column than it takes to fill the device.
-            let columns = self.rows().min((self.rows() / 64).clamp(32, threads)).next_power_of_two();
+            let columns = self.rows().min((self.rows() / 64).clamp(knob("CO", 32), threads)).next_power_of_two();
             let filling =
                 (self.device.multiprocessors * self.device.threads_per_multiprocessor).div_ceil(self.rows());
             // Short columns cannot have many blocks each, so their blocks must be narrower.
@@ -34,11 +34,12 @@ impl Planner<'_> {
         } else {
             (useful.min(if habit == Habit::Scan && size <= MAX_WARP_SCAN { 32 } else { threads }), 1)
         };
-        let (groups, prefetch) = (self.rows().div_ceil(threads / lanes), habit == Habit::Scan);
+        let (groups, prefetch) = (self.rows().div_ceil(threads / lanes), habit == Habit::Scan && knob("PR", 1) == 1);
         self.params.team = Geometry {
             groups: Divisor::new(groups as u32),
             prefetch,
-            ..geometry(lanes, spacing, spacing == 1 || crossed)
+            gathers: spacing > 1 && knob("GA", 1) == 1,
+            ..geometry(lanes, spacing, true)
         };
 
         // Blocks meet slowly, so each should have several batches to do.
