@@ -9,7 +9,20 @@ use crate::case::{Case, running};
 use crate::timing::Measurement;
 use crate::workload::Workload;
 
-pub const OPS: &[&str] = &["sum", "max", "argmax", "running_sum", "cast", "less", "where", "take", "nonzero", "masked", "concatenate", "full"];
+pub const OPS: &[&str] = &[
+    "sum",
+    "max",
+    "argmax",
+    "running_sum",
+    "cast",
+    "less",
+    "where",
+    "take",
+    "nonzero",
+    "masked",
+    "concatenate",
+    "full",
+];
 
 pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
     match workload.dtype.as_str() {
@@ -21,14 +34,19 @@ pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
     }
 }
 
-fn measure_for<T: Real + Summand>(device: &Device, workload: &Workload, tolerance: f64) -> Result<Measurement> {
+fn measure_for<T: Real + Summand>(
+    device: &Device,
+    workload: &Workload,
+    tolerance: f64,
+) -> Result<Measurement> {
     let b = Case::<T>::new(device, workload, tolerance)?;
     let (x, size) = (&b.x, b.x.nbytes());
     // The elements as `outer` planes, each of `extent` lines along the axis by `inner`.
     let axis = workload.axes.first().copied().unwrap_or(0);
     let Some(&extent) = b.shape.get(axis) else { bail!("there is no axis {axis}") };
     let (inner, axis) = (b.shape[axis + 1..].iter().product::<usize>(), axis as isize);
-    let element = |outer: usize, index: usize, k: usize| b.at(0, (outer * extent + index) * inner + k % inner);
+    let element =
+        |outer: usize, index: usize, k: usize| b.at(0, (outer * extent + index) * inner + k % inner);
     let line = |k: usize| (0..extent).map(move |index| element(k / inner, index, k));
     let positions = || Vec::from_iter((0..x.len()).filter(|&k| b.at(0, k) < 50.0));
     match workload.op.as_str() {

@@ -45,13 +45,22 @@ impl<'a, T: Number> Case<'a, T> {
     }
 
     /// Times `call`, which reads `read` bytes and writes its result.
-    pub fn time<U: Number>(&self, read: usize, call: impl FnMut() -> ndcuda::Result<DeviceArray<U>>) -> Timed<U> {
+    pub fn time<U: Number>(
+        &self,
+        read: usize,
+        call: impl FnMut() -> ndcuda::Result<DeviceArray<U>>,
+    ) -> Timed<U> {
         let (measurement, out) = time(self.device, read, call)?;
         Ok((measurement, out.to_vec()?))
     }
 
     /// Checks the result's rows of `row_len`, and counts its bytes.
-    pub fn check<U: Number>(&self, timed: Timed<U>, row_len: usize, expected: impl Fn(usize) -> Vec<f64> + Sync) -> Result<Measurement> {
+    pub fn check<U: Number>(
+        &self,
+        timed: Timed<U>,
+        row_len: usize,
+        expected: impl Fn(usize) -> Vec<f64> + Sync,
+    ) -> Result<Measurement> {
         let (mut measurement, out) = timed?;
         check_rows(&out, row_len, self.x.len() * row_len / out.len().max(1), self.tolerance, expected)?;
         measurement.bytes += size_of_val(&out[..]);

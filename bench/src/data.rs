@@ -86,10 +86,18 @@ pub fn check_moved<T: Number>(
 
 /// A copy on the host, with the same strides.
 pub fn like_on_host<T: Number>(array: &DeviceView<T>) -> Result<ArrayD<T>> {
-    let steps = Vec::from_iter(array.byte_strides().iter().map(|stride| stride.unsigned_abs() / size_of::<T>()));
-    let span = 1 + array.shape().iter().zip(&steps).map(|(extent, step)| extent.saturating_sub(1) * step).sum::<usize>();
+    let steps =
+        Vec::from_iter(array.byte_strides().iter().map(|stride| stride.unsigned_abs() / size_of::<T>()));
+    let span = 1 + array
+        .shape()
+        .iter()
+        .zip(&steps)
+        .map(|(extent, step)| extent.saturating_sub(1) * step)
+        .sum::<usize>();
     let mut host = ArrayD::from_shape_vec(IxDyn(array.shape()).strides(IxDyn(&steps)), vec![T::ZERO; span])?;
-    (0..array.ndim()).filter(|&axis| array.byte_strides()[axis] < 0).for_each(|axis| host.invert_axis(Axis(axis)));
+    (0..array.ndim())
+        .filter(|&axis| array.byte_strides()[axis] < 0)
+        .for_each(|axis| host.invert_axis(Axis(axis)));
     array.copy_to_host(&mut host)?;
     Ok(host)
 }

@@ -72,7 +72,14 @@ impl FromStr for Workload {
             [op, dtype, shape, axes] => (op, dtype, shape, numbers(axes, ',')?),
             _ => bail!("expected `OP DTYPE SHAPE [AXES] [LAYOUT] [INTERFACE]`"),
         };
-        Ok(Self { op: op.to_owned(), dtype: dtype.to_owned(), shape: numbers(shape, 'x')?, axes, layout, interface })
+        Ok(Self {
+            op: op.to_owned(),
+            dtype: dtype.to_owned(),
+            shape: numbers(shape, 'x')?,
+            axes,
+            layout,
+            interface,
+        })
     }
 }
 

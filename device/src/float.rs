@@ -102,7 +102,9 @@ fn exp(x: f32) -> f32 {
     let x = x.clamp(-104.0, 89.0);
     let rounded = x * core::f32::consts::LOG2_E + ROUNDER;
     let rest = x - (rounded - ROUNDER) * LN_2[0] - (rounded - ROUNDER) * LN_2[1];
-    let series = [720.0, 120.0, 24.0, 6.0, 2.0].iter().fold(1.0 / 5040.0, |sum, factorial| sum * rest + 1.0 / factorial);
+    let series = [720.0, 120.0, 24.0, 6.0, 2.0]
+        .iter()
+        .fold(1.0 / 5040.0, |sum, factorial| sum * rest + 1.0 / factorial);
     // The power of two comes in halves, since it may be too large or small to be one normal number.
     let power = rounded.to_bits().wrapping_sub(ROUNDER.to_bits()) as i32;
     let scale = |power: i32| f32::from_bits((power.wrapping_add(127) as u32) << 23);
@@ -113,7 +115,9 @@ fn exp(x: f32) -> f32 {
 mod tests {
     #[test]
     fn exp_is_within_two_units_everywhere() {
-        for x in (0..=u32::MAX).step_by(4099).map(f32::from_bits).chain([f32::INFINITY, f32::NEG_INFINITY, 0.0]) {
+        for x in
+            (0..=u32::MAX).step_by(4099).map(f32::from_bits).chain([f32::INFINITY, f32::NEG_INFINITY, 0.0])
+        {
             let (found, expected) = (super::exp(x), f64::from(x).exp() as f32);
             let close = found.to_bits().abs_diff(expected.to_bits()) <= 1;
             assert!(if x.is_nan() { found.is_nan() } else { close }, "exp({x}) is {expected}, not {found}");

@@ -69,4 +69,3 @@ impl<'a> Unpack<'a> for Grid<'a> {
         Self(unsafe { ViewMut::unpack(raw) })
     }
 }
-

@@ -140,4 +140,3 @@ impl Drop for PinnedBuffer {
         unsafe { self.device.backend().free_pinned(self.address, self.size) }
     }
 }
-

@@ -183,4 +183,3 @@ arrays! {
 
 impl<T: Element> sealed::Writable<T> for crate::DeviceViewMut<'_, T> {}
 impl<T: Element> ArrayLikeMut<T> for crate::DeviceViewMut<'_, T> {}
-

@@ -118,7 +118,9 @@ impl Pool {
         let (capacity, class) = block(size);
         let mut lists = self.0.lock();
         lists.used -= capacity;
-        match class.filter(|_| home.device.kind() != DeviceKind::Simulator && lists.listed + capacity <= MAX_LISTED) {
+        match class
+            .filter(|_| home.device.kind() != DeviceKind::Simulator && lists.listed + capacity <= MAX_LISTED)
+        {
             Some(class) => {
                 if lists.classes.len() <= class {
                     lists.classes.resize_with(class + 1, Default::default);

@@ -5,7 +5,11 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use crate::error::Result;
 
 /// Gives each of `workers` a thread, and runs `task` on the numbers below `count` in order, until one fails.
-pub fn share<W: Sync>(workers: &[W], count: usize, task: impl Fn(&W, usize) -> Result<()> + Sync) -> Result<()> {
+pub fn share<W: Sync>(
+    workers: &[W],
+    count: usize,
+    task: impl Fn(&W, usize) -> Result<()> + Sync,
+) -> Result<()> {
     let next = AtomicUsize::new(0);
     let work = |worker| {
         let numbers = std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed));
@@ -14,6 +18,8 @@ pub fn share<W: Sync>(workers: &[W], count: usize, task: impl Fn(&W, usize) -> R
     };
     std::thread::scope(|scope| {
         let threads: Vec<_> = workers.iter().map(|worker| scope.spawn(move || work(worker))).collect();
-        threads.into_iter().try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        threads
+            .into_iter()
+            .try_for_each(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
     })
 }

@@ -315,10 +315,16 @@ fn ufuncs_on_transposes(device: &Device) -> Outcome {
     let (mut random, long) = (Rng::with_seed(12), sized(device, 131, 3001));
     macro_rules! check {
         ($T:ty, $shape:expr) => {{
-            let mut reversed = || Operand::<$T>::new(device, &mut random, Embedding::dense($shape, (0..$shape.len()).rev()));
+            let mut reversed =
+                || Operand::<$T>::new(device, &mut random, Embedding::dense($shape, (0..$shape.len()).rev()));
             let (a, alike) = (reversed()?, reversed()?);
-            for b in [alike, Operand::dense(device, &mut random, $shape)?, Operand::random(device, &mut random, $shape, true)?] {
-                let expected = Vec::from_iter(a.values.iter().zip(&b.values).map(|(a, b)| a.wrapping_add(*b)));
+            for b in [
+                alike,
+                Operand::dense(device, &mut random, $shape)?,
+                Operand::random(device, &mut random, $shape, true)?,
+            ] {
+                let expected =
+                    Vec::from_iter(a.values.iter().zip(&b.values).map(|(a, b)| a.wrapping_add(*b)));
                 Operand::random(device, &mut random, $shape, false)?
                     .check(&expected, |out| mix.call_into((a.view()?, b.view()?, false), (out,)))?;
             }
@@ -334,13 +340,18 @@ fn ufuncs_on_transposes(device: &Device) -> Outcome {
 /// The loop axes of the two inputs are in different orders, so that tiles are patches.
 fn plain_bodies_on_crossed_operands(device: &Device) -> Outcome {
     let (mut random, long) = (Rng::with_seed(13), sized(device, 37, 9001));
-    for (order, loops) in [([4, 3, 2, 1, 0], [long, 3, 11]), ([2, 1, 0, 3, 4], [2, long, 19]), ([1, 0, 2, 4, 3], [17, 2, long])] {
+    for (order, loops) in
+        [([4, 3, 2, 1, 0], [long, 3, 11]), ([2, 1, 0, 3, 4], [2, long, 19]), ([1, 0, 2, 4, 3], [17, 2, long])]
+    {
         let shape = [&loops[..], &[2, 2]].concat();
         let a = Operand::<u32>::new(device, &mut random, Embedding::dense(&shape, order))?;
         let b = Operand::<u32>::dense(device, &mut random, &shape)?;
-        let term = |at: usize, j: usize| a.values[at / 2 * 2 + j].wrapping_mul(b.values[at / 4 * 4 + 2 * j + at % 2]);
+        let term = |at: usize, j: usize| {
+            a.values[at / 2 * 2 + j].wrapping_mul(b.values[at / 4 * 4 + 2 * j + at % 2])
+        };
         let expected = Vec::from_iter((0..a.values.len()).map(|at| term(at, 0).wrapping_add(term(at, 1))));
-        Operand::random(device, &mut random, &shape, false)?.check(&expected, |out| product.call_into((a.view()?, b.view()?), (out,)))?;
+        Operand::random(device, &mut random, &shape, false)?
+            .check(&expected, |out| product.call_into((a.view()?, b.view()?), (out,)))?;
     }
     Ok(())
 }

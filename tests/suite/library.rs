@@ -214,7 +214,11 @@ fn complex_and_bf16(device: &Device) -> Outcome {
     }
     // NumPy's roots.
     let (infinity, mut out) = (f32::INFINITY, [c64::ZERO; 7]);
-    for (z, root) in [((0.0, infinity), (infinity, infinity)), ((f32::NAN, -infinity), (infinity, -infinity)), ((-infinity, 1.0), (0.0, infinity))] {
+    for (z, root) in [
+        ((0.0, infinity), (infinity, infinity)),
+        ((f32::NAN, -infinity), (infinity, -infinity)),
+        ((-infinity, 1.0), (0.0, infinity)),
+    ] {
         other_numbers.launch(device, [1, 1], (c64::new(z.0, z.1), bf16::ZERO, &mut out))?;
         assert_eq!(out[5], c64::new(root.0, root.1));
     }

@@ -200,7 +200,10 @@ fn record(k: u32) -> Odd {
 fn selecting(device: &Device) -> Outcome {
     let x = device.to_device(&array![[1.0, -2.0], [-3.0, 4.0]])?;
     assert_eq!(select(ops::greater(&x, 0)?, x.view().transpose(), 0)?.to_vec()?, [1.0, 0.0, 0.0, 4.0]);
-    refused(select(&[Bool::FALSE; 3], &x, 0), "cannot call `select<u8>` (),(),()->(): loop axis -1 is 3 in `condition` of shape (3,) but 2 in `a` of shape (2, 2)");
+    refused(
+        select(&[Bool::FALSE; 3], &x, 0),
+        "cannot call `select<u8>` (),(),()->(): loop axis -1 is 3 in `condition` of shape (3,) but 2 in `a` of shape (2, 2)",
+    );
     assert_eq!(select(&[Bool::FALSE, Bool::TRUE], x.cast::<c128>()?, c128::I)?.get([1, 0])?, c128::I);
 
     let (records, condition) = (device.to_device(&iota(&[3], record))?, array![[Bool::TRUE], [Bool::FALSE]]);
@@ -260,9 +263,14 @@ fn masks(device: &Device) -> Outcome {
     let (flags, values) = (device.to_device(&bytes)?.reinterpret::<Bool>()?, device.arange(0u32, 9001, 1)?);
     for (start, step) in [(0, 1), (3, 1), (1, 2)] {
         let (flags, values) = (flags.view().slice(s![start..;step])?, values.view().slice(s![start..;step])?);
-        let kept = Vec::from_iter((start as u32..9001).step_by(step as usize).filter(|&at| bytes[at as usize] != 0));
+        let kept =
+            Vec::from_iter((start as u32..9001).step_by(step as usize).filter(|&at| bytes[at as usize] != 0));
         assert_same(&values.masked(&flags)?.to_vec()?, &kept, start);
-        assert_same(&values.cast::<u8>()?.masked(&flags)?.to_vec()?, &Vec::from_iter(kept.iter().map(|&at| at as u8)), start);
+        assert_same(
+            &values.cast::<u8>()?.masked(&flags)?.to_vec()?,
+            &Vec::from_iter(kept.iter().map(|&at| at as u8)),
+            start,
+        );
     }
 
     let x = device.to_device(&array![[1, 2], [3, 4], [5, 6]])?;

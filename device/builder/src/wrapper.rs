@@ -100,7 +100,10 @@ fn dependencies(builder: &CudaBuilder, package: &Package, all: bool, device: &Pa
     let active = |dependency: &Dependency| {
         let mut enabled = enabled_features(package).flat_map(|(_, implied)| implied);
         dependency.target.is_none()
-            && (!dependency.optional || enabled.any(|implied| implied.trim_start_matches("dep:").split('/').next() == Some(&key(dependency))))
+            && (!dependency.optional
+                || enabled.any(|implied| {
+                    implied.trim_start_matches("dep:").split('/').next() == Some(&key(dependency))
+                }))
     };
     let wanted = normal()
         .filter(|dependency| (all && active(dependency)) || builder.dependencies.contains(&key(dependency)));
@@ -159,7 +162,8 @@ fn features(package: &Package, dependencies: &Table) -> Table {
     let forwarded = |implied: &String| {
         let (dependency, feature) = implied.split_once('/')?;
         let dependency = dependency.trim_end_matches('?');
-        (dependency != "ndcuda" && feature != "std" && dependencies.contains_key(dependency)).then(|| format!("{dependency}/{feature}"))
+        (dependency != "ndcuda" && feature != "std" && dependencies.contains_key(dependency))
+            .then(|| format!("{dependency}/{feature}"))
     };
     let names = || enabled_features(package).map(|(name, _)| name.clone()).filter(|name| name != "default");
     let all = enabled_features(package).flat_map(|(_, implied)| implied).filter_map(forwarded).chain(names());

@@ -77,7 +77,12 @@ pub fn keep<W: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, words: View<
 /// Gives a span of `mask` to each warp or, in blocks of one, to each thread. With `out` empty, it writes each span's
 /// count of true values to `ends`. Otherwise `ends` must be the running sum of those, and it fills `out`.
 #[inline(always)]
-fn compact<T: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<T, 1>, value: impl Fn(usize) -> T) {
+fn compact<T: Element>(
+    mask: View<Bool, 1>,
+    ends: ViewMut<i64, 1>,
+    out: ViewMut<T, 1>,
+    value: impl Fn(usize) -> T,
+) {
     const IN_FLIGHT: usize = 8;
     let (lanes, lane) = (if thread::block_dim_x() == 1 { 1 } else { 32 }, warp::lane_id());
     let span = thread::index_1d() / lanes;
@@ -89,7 +94,9 @@ fn compact<T: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<
     if out.is_empty() {
         let count: u32 = starts.map(|start| own_bits(start).count_ones()).sum();
         let count = if lanes == 1 { count } else { warp::sum(warp::ALL_LANES, count) };
-        return if lane == 0 { ends.set(span, count.into()) };
+        return if lane == 0 {
+            ends.set(span, count.into())
+        };
     }
     let mut found = if span == 0 { 0 } else { ends.get(span - 1) as usize };
     for start in starts {
@@ -121,10 +128,13 @@ fn compact<T: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<
 fn bits(mask: View<Bool, 1>, start: usize) -> u32 {
     let first = mask.as_ptr().cast::<u8>().wrapping_add(start);
     if mask.byte_strides() != [1] || start + 32 > mask.len() || !first.addr().is_multiple_of(Vector::SIZE) {
-        return (start..mask.len().min(start + 32)).rev().fold(0, |bits, index| bits << 1 | u32::from(mask[index].get()));
+        return (start..mask.len().min(start + 32))
+            .rev()
+            .fold(0, |bits, index| bits << 1 | u32::from(mask[index].get()));
     }
     // SAFETY: those are two aligned vectors of the mask.
-    let words: [u32; 8] = unsafe { core::mem::transmute([Vector::load(first), Vector::load(first.add(Vector::SIZE))]) };
+    let words: [u32; 8] =
+        unsafe { core::mem::transmute([Vector::load(first), Vector::load(first.add(Vector::SIZE))]) };
     words.iter().rev().fold(0, |bits, word| {
         // The top bit of each byte that is not zero. The product brings those together.
         let tops = (((word & 0x7f7f_7f7f) + 0x7f7f_7f7f) | word) & 0x8080_8080;

@@ -50,7 +50,11 @@ pub(super) unsafe fn run_tiled<B: Body<K>, const K: usize>(TiledParams { plan, p
         arch::barrier();
         let mut number = thread::thread_idx_x();
         while number < block.vectors() + block.ends() {
-            let span = if number < block.vectors() { block.vector(number) } else { Some(block.end(number - block.vectors())) };
+            let span = if number < block.vectors() {
+                block.vector(number)
+            } else {
+                Some(block.end(number - block.vectors()))
+            };
             number += THREADS;
             let Some(mut span) = span else { continue };
             while span.size() > 0 {
@@ -91,9 +95,11 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
     /// The block's run number `slot`, when blocks go straight through the rows.
     #[inline(always)]
     fn straight(params: &'a Params<K>, slot: u32) -> Self {
-        let (width, area) = (Self::WIDTH as u32, params.loops.extents[0].get() * params.loops.extents[1].get());
+        let (width, area) =
+            (Self::WIDTH as u32, params.loops.extents[0].get() * params.loops.extents[1].get());
         let vector = thread::block_idx_x() * THREADS * UFUNC_VECTORS as u32 + slot;
-        let (plane, vector) = if params.loops.rank <= 2 { (0, vector) } else { params.plane_vectors.div_rem(vector) };
+        let (plane, vector) =
+            if params.loops.rank <= 2 { (0, vector) } else { params.plane_vectors.div_rem(vector) };
         let first = plane.saturating_mul(area).saturating_add(vector * width);
         Self::new(params, first, if first < params.rows { area - vector * width } else { 0 })
     }

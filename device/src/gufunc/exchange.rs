@@ -1,6 +1,9 @@
 //! How a team's threads combine one value each: by shuffles in a warp, through shared memory in a
 //! block, and through device memory between blocks. Values combine in the order of their threads,
 //! so every thread gets the same result on every run.
+//!
+//! Teams that share a block serve each other's barriers, but not while they wait for other blocks. So a team must pass
+//! as many barriers in each of its blocks before each exchange, or two teams could each hold up the other.
 
 use core::cell::Cell;
 

@@ -12,6 +12,7 @@ pub mod params;
 mod registers;
 mod row;
 mod runs;
+mod scan;
 pub(crate) mod sequence;
 mod serial;
 mod signature;

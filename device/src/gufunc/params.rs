@@ -79,6 +79,10 @@ pub struct Geometry {
     pub mask: u32,
     /// The blocks that share each row.
     pub blocks: u32,
+    /// With several, the most values that a warp scans between their meetings: a multiple of 16.
+    pub piece: u32,
+    /// TEMP
+    pub ahead: u32,
     /// The blocks that one set of teams needs to cover all the rows.
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
@@ -102,6 +106,8 @@ impl Geometry {
         spacing: 1,
         mask: 1,
         blocks: 1,
+        piece: 0,
+        ahead: 0,
         groups: Divisor::ONE,
         vectors: false,
         gathers: false,
@@ -192,8 +198,8 @@ impl Placement {
         preload: false,
         skewed: false,
         columnar: false,
-crosswise: false,
- dense_cores: false,
+        crosswise: false,
+        dense_cores: false,
         tile_offset: 0,
         tile_pitch: 0,
         core_size: Divisor::ONE,
@@ -211,7 +217,17 @@ impl<const K: usize> Params<K> {
     pub fn new(dims: [usize; MAX_DIMS]) -> Self {
         let patch = Patch { height: 0, lines: 0, columns: 0, across: Divisor::ONE, down: Divisor::ONE };
         let (team, loops) = (Geometry::SOLO, Axes::new(core::iter::empty()));
-        Self { rows: 0, tile_rows: 0, tile_addresses: 0, plane_vectors: Divisor::ONE, patch, team, loops, dims, operands: [Placement::BLANK; K] }
+        Self {
+            rows: 0,
+            tile_rows: 0,
+            tile_addresses: 0,
+            plane_vectors: Divisor::ONE,
+            patch,
+            team,
+            loops,
+            dims,
+            operands: [Placement::BLANK; K],
+        }
     }
 
     /// Where the core of operand `k` starts in `row`.

@@ -27,7 +27,9 @@ unsafe fn value<S: Source>(values: S, index: usize) -> S::Item {
 #[inline(always)]
 unsafe fn put<T: Element>(out: &TeamOut<T, 1>, index: usize, value: T) {
     // SAFETY: passed on to the caller.
-    unsafe { if T::PADDED { arch::store(out.address([index]), value) } else { out.address([index]).write(value) } }
+    unsafe {
+        if T::PADDED { arch::store(out.address([index]), value) } else { out.address([index]).write(value) }
+    }
 }
 
 impl Member<'_> {
@@ -42,7 +44,11 @@ impl Member<'_> {
     }
 
     #[inline(always)]
-    pub fn fold_run<T: Element, F: Fn(T, T) -> T>(self, values: impl Source<Item = T>, fold: &mut Fold<T, F>) {
+    pub fn fold_run<T: Element, F: Fn(T, T) -> T>(
+        self,
+        values: impl Source<Item = T>,
+        fold: &mut Fold<T, F>,
+    ) {
         let mut run = self.run_of(values.count());
         // SAFETY: each index is inside the run.
         unsafe {
@@ -74,7 +80,13 @@ impl Member<'_> {
 
     /// `out` must be as long as the values.
     #[inline(always)]
-    pub unsafe fn scan_run<T: Element>(self, out: TeamOut<T, 1>, values: impl Source<Item = T>, identity: T, op: impl Fn(T, T) -> T) {
+    pub unsafe fn scan_run<T: Element>(
+        self,
+        out: TeamOut<T, 1>,
+        values: impl Source<Item = T>,
+        identity: T,
+        op: impl Fn(T, T) -> T,
+    ) {
         // SAFETY: each element exists, and is this thread's.
         unsafe {
             let (run, step) = (self.run_of(values.count()), |sum, index| op(sum, value(values, index)));

@@ -86,7 +86,8 @@ impl<T: Element, A> Vectors for ViewBase<'_, T, 1, A> {
 
     #[inline(always)]
     fn is_aligned(&self, index: usize, width: usize) -> bool {
-        self.has_gaps() || (self.address([0]).addr() + index * size_of::<T>()).is_multiple_of(width * size_of::<T>())
+        self.has_gaps()
+            || (self.address([0]).addr() + index * size_of::<T>()).is_multiple_of(width * size_of::<T>())
     }
 }
 

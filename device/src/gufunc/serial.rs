@@ -10,7 +10,8 @@ use crate::thread;
 
 #[inline(always)]
 pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
-    let (group, part) = (thread::block_idx_x() / params.team.blocks, thread::block_idx_x() % params.team.blocks);
+    let (group, part) =
+        (thread::block_idx_x() / params.team.blocks, thread::block_idx_x() % params.team.blocks);
     let mut row = group * params.tile_rows;
     let end = params.rows.min(row + params.tile_rows);
     let dense =
@@ -19,7 +20,11 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
         let len = (params.loops.extents[0].get() - params.loops.extents[0].div_rem(row).1).min(end - row);
         // SAFETY: these rows exist, and are this thread's alone.
         unsafe {
-            if dense { line::<B, K>(params, row, len, part, true) } else { line::<B, K>(params, row, len, part, false) }
+            if dense {
+                line::<B, K>(params, row, len, part, true)
+            } else {
+                line::<B, K>(params, row, len, part, false)
+            }
         }
         row += len;
     }

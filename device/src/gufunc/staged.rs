@@ -98,7 +98,8 @@ impl<const K: usize> Visitor for Prefetch<'_, K> {
 impl<'a, const K: usize> Tile<'a, K> {
     #[inline(always)]
     fn new(params: &'a Params<K>, signature: &'static Signature) -> Self {
-        let (block, Patch { height, lines, columns, across, down, .. }) = (thread::block_idx_x(), params.patch);
+        let (block, Patch { height, lines, columns, across, down, .. }) =
+            (thread::block_idx_x(), params.patch);
         if height == 0 {
             let first = block * params.tile_rows;
             let rows = params.tile_rows.min(params.rows - first);
@@ -106,8 +107,10 @@ impl<'a, const K: usize> Tile<'a, K> {
         }
         let (rest, x) = across.div_rem(block);
         let (band, y) = down.div_rem(rest);
-        let (line, column) = (y * height, (band * across.get() + x) * (params.tile_rows >> height.trailing_zeros()));
-        let (first, left) = (column.wrapping_mul(lines).wrapping_add(line), [lines - line, columns.saturating_sub(column)]);
+        let (line, column) =
+            (y * height, (band * across.get() + x) * (params.tile_rows >> height.trailing_zeros()));
+        let (first, left) =
+            (column.wrapping_mul(lines).wrapping_add(line), [lines - line, columns.saturating_sub(column)]);
         Self { params, signature, first, rows: params.tile_rows, left, storing: false }
     }
 
@@ -231,7 +234,8 @@ impl<'a, const K: usize> Tile<'a, K> {
     #[inline(always)]
     fn elements<T>(&self, k: usize, rows: u32) -> u32 {
         let operand = &self.params.operands[k];
-        operand.core_size.get() / size_of::<T>().max(1) as u32 * if operand.columnar { self.params.tile_rows } else { rows }
+        operand.core_size.get() / size_of::<T>().max(1) as u32
+            * if operand.columnar { self.params.tile_rows } else { rows }
     }
 
     /// Where an element of the tile's first `rows` rows is, in device and in shared memory, if it exists. Neighbouring
@@ -241,32 +245,35 @@ impl<'a, const K: usize> Tile<'a, K> {
         let (operand, dims) = (&self.params.operands[k], self.signature.operands[k].dims);
         let (item, height) = (size_of::<T>() as u32, self.params.tile_rows);
         let len = operand.core_size.get() / item.max(1);
-            let (row, within) = if operand.columnar {
-                (number & (height - 1), number >> height.trailing_zeros())
-            } else {
-                let (row, within) = operand.core_size.div_rem(number * item);
-                (row, within / item.max(1))
-            };
-            let (mut exists, mut rest) = (row < rows && within < len, within);
-            let row = if operand.crosswise { self.place_across(row) } else { row };
-            let mut device = arch::global::<u8>(if self.params.loops.rank == 1 || operand.spread == Spread::Repeated {
-                operand.address.wrapping_add_signed(i64::from(self.first.wrapping_add(row)).wrapping_mul(operand.loop_strides[0]))
+        let (row, within) = if operand.columnar {
+            (number & (height - 1), number >> height.trailing_zeros())
+        } else {
+            let (row, within) = operand.core_size.div_rem(number * item);
+            (row, within / item.max(1))
+        };
+        let (mut exists, mut rest) = (row < rows && within < len, within);
+        let row = if operand.crosswise { self.place_across(row) } else { row };
+        let mut device =
+            arch::global::<u8>(if self.params.loops.rank == 1 || operand.spread == Spread::Repeated {
+                operand.address.wrapping_add_signed(
+                    i64::from(self.first.wrapping_add(row)).wrapping_mul(operand.loop_strides[0]),
+                )
             } else {
                 // SAFETY: the place is inside the tile.
                 let address = unsafe { self.address(k, row.min(self.rows - 1)).read() };
                 exists &= address != 0;
                 address
             });
-            let axes = if operand.dense_cores { 0 } else { dims.len() };
-            device = device.wrapping_add(if axes == 0 { (within * item) as usize } else { 0 });
-            for axis in (0..axes).rev() {
-                let extent = (self.params.dims[dims[axis]] as u32).max(1);
-                let index = if axis == 0 { rest } else { rest % extent };
-                device = device.wrapping_offset(index as isize * operand.core_strides[axis]);
-                rest /= extent;
-            }
-            let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
-            (exists, device.cast(), shared.cast())
+        let axes = if operand.dense_cores { 0 } else { dims.len() };
+        device = device.wrapping_add(if axes == 0 { (within * item) as usize } else { 0 });
+        for axis in (0..axes).rev() {
+            let extent = (self.params.dims[dims[axis]] as u32).max(1);
+            let index = if axis == 0 { rest } else { rest % extent };
+            device = device.wrapping_offset(index as isize * operand.core_strides[axis]);
+            rest /= extent;
+        }
+        let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
+        (exists, device.cast(), shared.cast())
     }
 
     /// Asks for a strided input, as [`prefetch`](Self::prefetch) does for dense ones.

@@ -5,7 +5,7 @@ use core::cell::Cell;
 use super::exchange::{Member, Reach};
 use super::params::Geometry;
 use super::sequence::Sequence;
-use super::traverse::{Assign, Fold, Scan};
+use super::traverse::{Assign, Fold};
 use crate::arch;
 use crate::element::Element;
 use crate::number::{Number, Real};
@@ -82,7 +82,11 @@ impl<'a> Team<'a> {
         op: impl Fn(T, T) -> T + Sync,
     ) -> T {
         let mut fold = Fold { levels: [identity; 3], batches: 0, identity, op: &op };
-        if self.0.serial { self.0.fold_run(values, &mut fold) } else { self.0.traverse(values, &mut fold) }
+        if self.0.serial {
+            self.0.fold_run(values, &mut fold)
+        } else {
+            self.0.traverse(values, 0..values.count(), &mut fold)
+        }
         let [low, middle, high] = fold.levels;
         let total = self.0.in_block(op(op(low, middle), high), identity, &op);
         self.0.between_blocks(total, identity, &op, Reach::All)
@@ -153,7 +157,11 @@ impl<'a> Team<'a> {
     pub fn assign<T: Element>(self, out: TeamOut<T, 1>, values: impl Sequence<Item = T>) {
         assert!(out.len() == values.count(), "`assign` needs as many values as the output has elements");
         // SAFETY: the lengths are equal.
-        if self.0.serial { unsafe { self.0.assign_run(out, values) } } else { self.0.traverse(values, &mut Assign(out)) }
+        if self.0.serial {
+            unsafe { self.0.assign_run(out, values) }
+        } else {
+            self.0.traverse(values, 0..values.count(), &mut Assign(out))
+        }
     }
 
     /// Writes the running combination of the values to `out`: `v0`, `op(v0, v1)`, and so on. `op`
@@ -175,10 +183,7 @@ impl<'a> Team<'a> {
             // SAFETY: the lengths are equal.
             return unsafe { self.0.scan_run(out, values, identity, op) };
         }
-        self.0.traverse(
-            values,
-            &mut Scan { member: self.0, out, carry: identity, reach: Reach::Earlier, identity, op },
-        );
+        self.0.scan(out, values, identity, op);
     }
 
     /// Calls `update` once for each element of `out`, with its index and its present value, and

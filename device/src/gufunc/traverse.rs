@@ -3,7 +3,7 @@
 use core::mem::MaybeUninit;
 use core::ops::Range;
 
-use super::exchange::{Member, Reach};
+use super::exchange::Member;
 use super::params::Geometry;
 use super::sequence::{Source, Vectors, vectors_of};
 use super::tuning::{ELEMENTS_IN_FLIGHT, VECTORS_IN_FLIGHT};
@@ -13,32 +13,41 @@ use crate::vector::Vector;
 use crate::view::TeamOut;
 
 impl Member<'_> {
-    /// Feeds this thread's share of the values to `sink`: in vectors where alignment allows, and
-    /// singly before and after those.
+    /// Feeds this thread's share of some values to `sink`: in vectors where alignment allows, and singly before
+    /// and after those. They must start at a multiple of the widest vector.
     #[inline(always)]
-    pub fn traverse<S: Source, K: Sink<S::Item>>(self, values: S, sink: &mut K) {
+    pub fn traverse<S: Source, K: Sink<S::Item>>(
+        self,
+        values: S,
+        Range { start, end }: Range<usize>,
+        sink: &mut K,
+    ) {
         let width = const { if S::WIDTH < K::WIDTH { S::WIDTH } else { K::WIDTH } };
-        let len = values.count();
         let leads = [sink.lead(width), values.lead(width)];
-        let lead = leads[0].or(leads[1]).unwrap_or(0).min(len);
+        let lead = end.min(start + leads[0].or(leads[1]).unwrap_or(0));
         // Gathering pays for the sake of a vector store. Scattering coalesces only if the teams lie side by side.
         let pays = leads[usize::from(!K::STORES)].is_some() || self.geometry.gathers;
-        let wide = width > 1 && self.geometry.vectors && pays && values.is_aligned(lead, width) && sink.is_aligned(lead, width);
+        let wide = width > 1
+            && self.geometry.vectors
+            && pays
+            && values.is_aligned(lead, width)
+            && sink.is_aligned(lead, width);
         if !wide {
             // A sink that waits keeps more for each load, and has no registers for as many.
             return if const { K::WAITS } {
-                self.batches::<S, K, { ELEMENTS_IN_FLIGHT / 2 }>(values, sink, 0..len, 1)
+                self.batches::<S, K, { ELEMENTS_IN_FLIGHT / 2 }>(values, sink, start..end, 1)
             } else {
-                self.batches::<S, K, ELEMENTS_IN_FLIGHT>(values, sink, 0..len, 1)
+                self.batches::<S, K, ELEMENTS_IN_FLIGHT>(values, sink, start..end, 1)
             };
         }
-        let vectors = lead..lead + (len - lead) / width * width;
+        let vectors = lead..lead + (end - lead) / width * width;
         if const { !K::WAITS } {
             // Order does not matter, so a thread's first ragged value is on its way while it does its vectors.
             let (ragged, threads) =
-                ((len - vectors.len()) as u32, self.geometry.lanes * self.geometry.blocks);
-            let index =
-                |number: u32| number as usize + if (number as usize) < lead { 0 } else { vectors.len() };
+                ((end - start - vectors.len()) as u32, self.geometry.lanes * self.geometry.blocks);
+            let index = |number: u32| {
+                start + number as usize + if start + (number as usize) < lead { 0 } else { vectors.len() }
+            };
             let (mut number, mut loaded) =
                 (self.part * self.geometry.lanes + self.lane(), MaybeUninit::uninit());
             // SAFETY: each ragged value exists, and is loaded before it is picked.
@@ -60,14 +69,14 @@ impl Member<'_> {
             return;
         }
         // A loop, so that the code for the ragged ends is generated once.
-        let mut singles = 0..lead;
+        let mut singles = start..lead;
         loop {
             self.batches::<S, K, 1>(values, sink, singles.clone(), 1);
-            if singles.end == len {
+            if singles.end == end {
                 return;
             }
             self.batches::<S, K, VECTORS_IN_FLIGHT>(values, sink, vectors.clone(), width);
-            singles = vectors.end..len;
+            singles = vectors.end..end;
         }
     }
 
@@ -123,14 +132,14 @@ pub(super) struct Batch<const LOADS: usize> {
     first: usize,
     left: u32,
     step: u32,
-    width: usize,
+    pub width: usize,
     /// Whether outputs are in device memory for certain.
     global: bool,
 }
 
 impl<const LOADS: usize> Batch<LOADS> {
     #[inline(always)]
-    fn has(&self, load: usize) -> bool {
+    pub fn has(&self, load: usize) -> bool {
         load as u32 * self.step < self.left
     }
 
@@ -141,11 +150,17 @@ impl<const LOADS: usize> Batch<LOADS> {
 
     /// Writes one run of `out`, whose values `value` gives lane by lane.
     #[inline(always)]
-    unsafe fn store<T: Element>(&self, out: &TeamOut<T, 1>, load: usize, mut value: impl FnMut(usize) -> T) {
+    pub unsafe fn store<T: Element>(
+        &self,
+        out: &TeamOut<T, 1>,
+        load: usize,
+        mut value: impl FnMut(usize) -> T,
+    ) {
         // SAFETY: the caller has this load, so its elements exist and are this thread's alone.
         unsafe {
             if self.width == 1 || out.has_gaps() {
-                return (0..self.width).for_each(|lane| arch::store(out.address([self.index(load) + lane]), value(lane)));
+                return (0..self.width)
+                    .for_each(|lane| arch::store(out.address([self.index(load) + lane]), value(lane)));
             }
             let mut vector = Vector::UNSET;
             (0..self.width).for_each(|lane| vector.set(lane, value(lane)));
@@ -227,53 +242,6 @@ impl<T: Element> Sink<T> for Assign<'_, T> {
                 // SAFETY: the output is as long as the values.
                 unsafe { batch.store(&self.0, load, |lane| value(load, lane)) };
             }
-        }
-    }
-}
-
-pub(super) struct Scan<'a, T, F> {
-    pub member: Member<'a>,
-    pub out: TeamOut<'a, T, 1>,
-    /// The combination of all values up to the end of this block's last batch.
-    pub carry: T,
-    pub reach: Reach,
-    pub identity: T,
-    pub op: F,
-}
-
-impl<T: Element, F> Vectors for Scan<'_, T, F> {
-    vectors_of!(out: TeamOut<T, 1>);
-}
-
-impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
-    const WAITS: bool = true;
-
-    #[inline(always)]
-    unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {
-        let (identity, op) = (self.identity, &self.op);
-        let mut running = [[identity; Vector::SIZE]; LOADS];
-        for (load, running) in running.iter_mut().enumerate() {
-            if batch.has(load) {
-                running[0] = value(load, 0);
-                (1..batch.width).for_each(|lane| running[lane] = op(running[lane - 1], value(load, lane)));
-            }
-        }
-        let ends: [T; LOADS] = core::array::from_fn(|load| running[load][batch.width - 1]);
-        let each = |a: [T; LOADS], b: [T; LOADS]| core::array::from_fn(|load| op(a[load], b[load]));
-        let threads = self.member.in_warp(ends, [identity; LOADS], each);
-        let own = (1..LOADS).fold(threads.total[0], |sum, load| op(sum, threads.total[load]));
-        let warps = self.member.between_warps(own, identity, op);
-        let carry = op(self.carry, self.member.between_blocks(warps.total, identity, op, self.reach));
-        (self.carry, self.reach) = (op(carry, warps.total), Reach::SinceLast);
-
-        let mut earlier = op(carry, warps.before);
-        for (load, running) in running.iter().enumerate() {
-            if batch.has(load) {
-                let before = op(earlier, threads.before[load]);
-                // SAFETY: the output is as long as the values.
-                unsafe { batch.store(&self.out, load, |lane| op(before, running[lane])) };
-            }
-            earlier = op(earlier, threads.total[load]);
         }
     }
 }

@@ -94,7 +94,11 @@ impl<'a> Block<'a> {
     /// must be whole vectors.
     #[inline(always)]
     pub fn moved(self, distance: u64, offset: u32) -> Self {
-        Self { from: self.from.wrapping_add(distance), shared: self.shared.wrapping_add(offset as usize), ..self }
+        Self {
+            from: self.from.wrapping_add(distance),
+            shared: self.shared.wrapping_add(offset as usize),
+            ..self
+        }
     }
 
     #[inline(always)]
@@ -148,14 +152,14 @@ impl<'a> Block<'a> {
         }
     }
 
-
     /// Where a destination row starts in shared and in device memory, and this block's bytes of it:
     /// from the first to the last, with the whole vectors between the middle two.
     #[inline(always)]
     fn row(&self, row: u32) -> (i32, u64, [i32; 4]) {
         let (origin, offset) = self.tile.destination.starts.offsets(self.origin, row);
         let address = self.to.wrapping_add_signed(offset);
-        let (start, end) = self.tile.window(address as u32, self.starts_rows, self.extents[1] * self.tile.row_step);
+        let (start, end) =
+            self.tile.window(address as u32, self.starts_rows, self.extents[1] * self.tile.row_step);
         let first = (start + ((address as i32).wrapping_add(start).wrapping_neg() & 15)).min(end);
         (origin, address, [start, first, first + ((end - first) & !15), end])
     }
@@ -196,7 +200,8 @@ impl<'a> Block<'a> {
     #[inline(always)]
     pub fn end(&self, number: u32) -> Span {
         let before = number < self.rows();
-        let (origin, row, [start, first, last, end]) = self.row(if before { number } else { number - self.rows() });
+        let (origin, row, [start, first, last, end]) =
+            self.row(if before { number } else { number - self.rows() });
         Span { origin, row, bytes: if before { start..first } else { last..end } }
     }
 

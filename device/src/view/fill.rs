@@ -65,7 +65,8 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
     #[inline(always)]
     #[track_caller]
     fn fill_run(&self, value: impl Fn([usize; N]) -> T) {
-        let (shape, [x, y, z], [width, height, depth]) = (self.shape(), thread::index_3d(), thread::num_threads_3d());
+        let (shape, [x, y, z], [width, height, depth]) =
+            (self.shape(), thread::index_3d(), thread::num_threads_3d());
         let share = self.len().div_ceil(width * height * depth);
         let first = (x + width * (y + height * z)) * share;
         let mut run = first..self.len().min(first + share);
@@ -87,7 +88,8 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
 pub(crate) fn unravel<const N: usize>(mut position: usize, extents: &[usize]) -> [usize; N] {
     let mut index = [0; N];
     for (axis, &extent) in extents.iter().enumerate().rev() {
-        (index[axis], position) = if axis == 0 { (position, 0) } else { (position % extent, position / extent) };
+        (index[axis], position) =
+            if axis == 0 { (position, 0) } else { (position % extent, position / extent) };
     }
     index
 }

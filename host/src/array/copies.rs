@@ -3,8 +3,8 @@
 use ndcuda_device::entry::Block;
 use ndcuda_device::kernel::{Element, Number};
 use ndcuda_device::number::NumberType;
-use ndcuda_kernels::convert::{self, RUNS, run_len};
 use ndcuda_kernels::THREADS;
+use ndcuda_kernels::convert::{self, RUNS, run_len};
 
 use super::{ArrayBase, DeviceArray, ElementType, Storage, StorageMut};
 use crate::backend::Task;

@@ -54,7 +54,11 @@ impl<T: ElementType, S: Storage> ArrayBase<T, S> {
             self.raw.layout.axes().zip(axes).flat_map(split).filter(|axis| axis.0 > 1).unzip();
         let layout = Layout::dense(&from.layout.shape, from.layout.item_size, Order::C)?;
         let mut bytes = vec![0u8; layout.nbytes()];
-        copy::copy(&RawArray::on_host(bytes.as_mut_ptr().expose_provenance() as u64, layout, from.item), &from).map(|()| bytes)
+        copy::copy(
+            &RawArray::on_host(bytes.as_mut_ptr().expose_provenance() as u64, layout, from.item),
+            &from,
+        )
+        .map(|()| bytes)
     }
 }
 

@@ -53,6 +53,10 @@ impl<S: Storage> ArrayBase<Dyn, S> {
 }
 
 pub(crate) fn check_dtype(held: &DType, wanted: &DType) -> Result<()> {
-    ensure!(held.has_layout_of(wanted), Type, "an array of {held} is not an array of {wanted}, and arrays are never cast silently");
+    ensure!(
+        held.has_layout_of(wanted),
+        Type,
+        "an array of {held} is not an array of {wanted}, and arrays are never cast silently"
+    );
     Ok(())
 }

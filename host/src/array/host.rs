@@ -6,11 +6,11 @@ use ndarray::{ArrayD, IxDyn, ShapeBuilder};
 use ndcuda_device::kernel::Element;
 
 use super::{ArrayBase, Storage, StorageMut};
-use crate::{backend, copy};
 use crate::error::{Result, Tuple, ensure, error};
 use crate::layout::{Integers, Layout, Order};
 use crate::operand::{self, ArrayLike, ArrayLikeMut};
 use crate::raw::{Item, RawArray};
+use crate::{backend, copy};
 
 /// If a kernel's failure marks the array, each of these returns that error, and changes nothing.
 impl<T: Element, S: Storage> ArrayBase<T, S> {

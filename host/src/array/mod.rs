@@ -16,9 +16,9 @@ use std::fmt;
 use std::marker::PhantomData;
 use std::sync::Arc;
 
-pub use dynamic::{Dyn, DynArray, DynView, DynViewMut};
 #[cfg(feature = "python")]
 pub(crate) use dynamic::check_dtype;
+pub use dynamic::{Dyn, DynArray, DynView, DynViewMut};
 pub use fields::{Fields, Zip};
 pub(crate) use host::unfilled_ndarray;
 pub use join::{concatenate, stack};

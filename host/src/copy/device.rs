@@ -2,8 +2,8 @@
 
 use ndcuda_device::entry::Block;
 use ndcuda_device::tile;
-use ndcuda_kernels::direct::{copy_direct, words_per_thread};
 use ndcuda_kernels::THREADS;
+use ndcuda_kernels::direct::{copy_direct, words_per_thread};
 use ndcuda_kernels::tiled::copy_tiled;
 
 use crate::backend::{Command, Task};
@@ -42,7 +42,12 @@ pub unsafe fn copy(device: &Device, commands: &mut Commands, nest: &Nest<2>, ite
             }
             CopyPlan::Direct { word, nest } => nest.lattices().try_for_each(|lattice| {
                 let blocks = (lattice.len as usize).div_ceil(THREADS as usize * words_per_thread(word));
-                commands.launch(Task::linear(by_word!(copy_direct, word), blocks, THREADS, &Block::new(lattice)))
+                commands.launch(Task::linear(
+                    by_word!(copy_direct, word),
+                    blocks,
+                    THREADS,
+                    &Block::new(lattice),
+                ))
             }),
             CopyPlan::Tiled { word, origins, tiling } => tiling.plans(origins).try_for_each(|plan| {
                 let (blocks, plan) = (plan.lattice.len as usize, Block::new(plan));

@@ -139,4 +139,3 @@ pub fn walk(plane: &Nest<2>, visit: impl Fn(*mut u8, *const u8)) {
         }
     }
 }
-

@@ -7,17 +7,15 @@
 use std::mem::MaybeUninit;
 
 use ndcuda_device::entry::Block;
-use ndcuda_kernels::direct::{Put, put};
 use ndcuda_kernels::THREADS;
+use ndcuda_kernels::direct::{Put, put};
 
 use super::{crew, device, host};
 use crate::backend::Task;
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
-use crate::plan::tuning::{
-    BYTES_PER_THREAD, CHUNK, LONG_TRANSFER, MIN_CHUNK, TRANSFER_THREADS,
-};
+use crate::plan::tuning::{BYTES_PER_THREAD, CHUNK, LONG_TRANSFER, MIN_CHUNK, TRANSFER_THREADS};
 use crate::raw::{Memory, RawArray};
 use crate::stream::{Commands, Timeline, Use};
 
@@ -73,7 +71,12 @@ unsafe fn upload_inline(device: &Device, to: &RawArray, from: &RawArray) -> Resu
         host::copy(&nest.with_dense(0, address, size), size, to.item.zero_padding);
         device.submit(&[Use::write(to)], |commands| {
             (start..).step_by(Put::MOST).zip(bytes.chunks(Put::MOST)).try_for_each(|(to, part)| {
-                commands.launch(Task::linear(put(Default::default()).entry(), 1, THREADS, &Block::new(Put::new(to, part))))
+                commands.launch(Task::linear(
+                    put(Default::default()).entry(),
+                    1,
+                    THREADS,
+                    &Block::new(Put::new(to, part)),
+                ))
             })
         })
     }

@@ -13,10 +13,10 @@ mod tuples;
 pub(crate) use axes::CoreAxes;
 pub use caller::Caller;
 pub(crate) use checked::Options;
-#[cfg(feature = "python")]
-pub(crate) use overloads::{Typed, choose};
 use ndcuda_device::entry::Describe;
 use ndcuda_device::gufunc::{Gufunc, Overloads};
+#[cfg(feature = "python")]
+pub(crate) use overloads::{Typed, choose};
 pub use tuples::{Inputs, Outputs};
 use tuples::{Results, Split};
 

@@ -24,7 +24,11 @@ impl Typed {
     }
 
     /// Runs it on inputs that have the layout of its types, and returns new arrays on the device.
-    pub fn apply(&self, options: &Options, inputs: impl IntoIterator<Item = RawArray>) -> Result<impl Iterator<Item = DynArray>> {
+    pub fn apply(
+        &self,
+        options: &Options,
+        inputs: impl IntoIterator<Item = RawArray>,
+    ) -> Result<impl Iterator<Item = DynArray>> {
         let aligned = |(input, dtype)| RawArray { item: Item::of_dtype(dtype), ..input };
         let results = options.apply(self.overload, inputs.into_iter().zip(&self.dtypes).map(aligned))?;
         let dtypes = self.dtypes[self.inputs().len()..].iter().cloned();
@@ -52,4 +56,3 @@ pub fn choose<'a>(overloads: &'a [Typed], given: &[Option<&DType>]) -> Result<&'
         )
     })
 }
-

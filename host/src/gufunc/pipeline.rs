@@ -64,7 +64,10 @@ impl<'a> Pipeline<'a> {
         let current = device.timeline();
         lanes.iter().try_for_each(|lane| current.cross(current.queue.as_raw(), lane.as_raw()))?;
         let pieces = nest.pieces(self.rows_per_piece, usize::MAX);
-        let result = workers::share(&lanes, pieces.count, |lane, number| lane.run(|| self.job.run_piece(operands, &pieces.get(number), None)));
+        let result = workers::share(&lanes, pieces.count, |lane, number| {
+            let piece = pieces.get(number);
+            lane.run(|| self.job.run_piece(&piece, self.job.parts(operands, &piece)))
+        });
         lanes.iter().map(Stream::synchronize).fold(result, Result::and)
     }
 }

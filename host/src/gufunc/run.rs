@@ -146,7 +146,8 @@ impl Job<'_> {
         let plan = gufunc::plan(self.overload.signature, nest, params, self.device.properties());
         let tiled = plan.tiles.as_ref().map(|tiles| Box::new(TiledParams { plan: **tiles, params: *params }));
         let task = |params: &AnyParams, blocks_per_row: usize| {
-            let (entry, blocks) = (&self.overload.entries[plan.variant as usize], plan.blocks * blocks_per_row);
+            let (entry, blocks) =
+                (&self.overload.entries[plan.variant as usize], plan.blocks * blocks_per_row);
             let task = match tiled.as_deref() {
                 Some(tiled) => Task::linear(entry, blocks, plan.threads, tiled),
                 None => Task::linear(entry, blocks, plan.threads, params),

@@ -49,7 +49,11 @@ impl Device {
         self.check_can_wait()?;
         for &theirs in streams {
             // Our stream would join that capture, and the graph would outlive the memory that it uses.
-            ensure!(!self.backend().is_capturing(theirs)?, Capture, "another library is capturing its stream into a graph");
+            ensure!(
+                !self.backend().is_capturing(theirs)?,
+                Capture,
+                "another library is capturing its stream into a graph"
+            );
         }
         let (timeline, ours) = (self.timeline(), self.timeline().queue.as_raw());
         streams.iter().try_for_each(|&theirs| timeline.cross(theirs, ours))?;

@@ -48,9 +48,14 @@ impl LaunchConfig {
                 leading.iter().fold(1, |planes, &extent| extent.saturating_mul(planes)),
             ],
         };
+        if threads.contains(&0) {
+            return Self::over(0);
+        }
+        // Each thread has several lines already, so a block is as wide as it can be without wasting many threads.
+        let block = block_for(threads, 1 << (threads[0] / 4).clamp(32, 256).ilog2());
         // The kernel loops over whatever a grid cannot reach.
-        let block = block_for(threads);
-        Self { elastic: true, ..Self::over([0, 1, 2].map(|axis| threads[axis].min(MAX_GRID[axis] * block[axis]))) }
+        let grid = [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis]).min(MAX_GRID[axis]));
+        Self { elastic: true, ..Self::new(grid, block) }
     }
 
     /// Gives each block this many bytes of [`shared::dynamic`](crate::kernel::shared::dynamic) memory.
@@ -62,11 +67,12 @@ impl LaunchConfig {
     /// The same, or what does as well on `device` in fewer threads.
     #[inline]
     pub(crate) fn fitted(self, device: &Properties) -> Self {
-        if !self.elastic || device.kind != DeviceKind::Cpu || self.grid.contains(&0) {
+        if !self.elastic || device.kind != DeviceKind::Cpu {
             return self;
         }
-        let threads = self.grid.iter().fold(1, |threads, &extent| extent.saturating_mul(threads)) as usize;
-        Self { shared: self.shared, ..Self::new(threads.div_ceil(BYTES_PER_TASK / FILL_DEPTH).min(8 * device.multiprocessors), 1) }
+        let blocks = self.grid.iter().fold(1, |blocks, &extent| extent.saturating_mul(blocks)) as usize;
+        let tasks = blocks.div_ceil(BYTES_PER_TASK / (256 * FILL_DEPTH)).min(8 * device.multiprocessors);
+        Self { shared: self.shared, ..Self::new(tasks, 1) }
     }
 
     /// The grid and the block, or `None` if there is nothing to launch.
@@ -74,7 +80,7 @@ impl LaunchConfig {
     pub(crate) fn resolve(&self) -> Result<Option<[[u32; 3]; 2]>> {
         let Some(block) = &self.block else {
             let threads = extents(&self.grid, "launch", 0, [isize::MAX as usize; 3])?;
-            let block = block_for(threads);
+            let block = block_for(threads, 64);
             let grid = [0, 1, 2].map(|axis| threads[axis].div_ceil(block[axis]));
             return if threads.contains(&0) { Ok(None) } else { Self::new(grid, block).resolve() };
         };
@@ -90,12 +96,12 @@ impl LaunchConfig {
     }
 }
 
-/// 256 threads or fewer, in a shape that reaches as far as any.
-fn block_for(threads: [usize; 3]) -> [usize; 3] {
+/// 256 threads or fewer, in a shape that reaches as far as any. With several axes, `widest` limits x.
+fn block_for(threads: [usize; 3], widest: usize) -> [usize; 3] {
     let up_to = |axis: usize, most: usize| threads[axis].min(most).next_power_of_two();
     let least = |axis: usize| threads[axis].div_ceil(MAX_GRID[axis]).min(MAX_BLOCK[2]).next_power_of_two();
     let room = (256 / (least(1) * least(2))).max(1);
-    let width = up_to(0, room.min(if threads[1].max(threads[2]) > 1 { crate::plan::tuning::knob("BW", 64) } else { 256 }));
+    let width = up_to(0, room.min(if threads[1].max(threads[2]) > 1 { widest } else { 256 }));
     let height = up_to(1, 256 / (width * least(2)));
     [width, height, up_to(2, (256 / (width * height)).min(MAX_BLOCK[2]))]
 }

@@ -59,7 +59,8 @@ impl Header {
     }
 
     fn parse(text: &str) -> Result<Self> {
-        let value: Value = prepare(text)?.trim().parse().map_err(|_| error!(File, "it is not a Python literal"))?;
+        let value: Value =
+            prepare(text)?.trim().parse().map_err(|_| error!(File, "it is not a Python literal"))?;
         let entry = |key: &str| {
             let found = value.as_dict().and_then(|entries| {
                 entries.iter().find(|(name, _)| name.as_string().is_some_and(|name| name == key))

@@ -34,8 +34,7 @@ pub fn array(file: &mut impl Write, array: &RawArray, dtype: &DType) -> Result<(
         // SAFETY: only a host record's padding can be unset, and its type zeroes that.
         let bytes = unsafe {
             if let Some(zero_padding) = array.item.zero_padding {
-                buffer.chunks_exact_mut(size)
-                    .for_each(|element| zero_padding(element.as_mut_ptr().cast()));
+                buffer.chunks_exact_mut(size).for_each(|element| zero_padding(element.as_mut_ptr().cast()));
             }
             buffer.assume_init_ref()
         };

@@ -89,7 +89,8 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             extent,
             strides: [to, from, index].map(|stride| stride as i64),
         });
-        let nest = Nest { origins: [result.address(), self.address(), indices.address()], axes: axes.collect() };
+        let nest =
+            Nest { origins: [result.address(), self.address(), indices.address()], axes: axes.collect() };
         let (word, nest) = in_words(&nest, size_of::<T>(), source.strides[axis] as u64);
         device.compute(&result.raw, &[&self.raw, &indices], |commands| {
             nest.lattices().try_for_each(|lattice| {
@@ -154,9 +155,15 @@ impl<S: Storage> ArrayBase<Bool, S> {
     /// Counts the true values, and has `launch` write something for each.
     fn compact<U: Element>(
         &self,
-        launch: impl FnOnce(LaunchConfig, &DeviceView<Bool>, &mut DeviceArray<i64>, &mut DeviceArray<U>) -> Result<()>,
+        launch: impl FnOnce(
+            LaunchConfig,
+            &DeviceView<Bool>,
+            &mut DeviceArray<i64>,
+            &mut DeviceArray<U>,
+        ) -> Result<()>,
     ) -> Result<DeviceArray<U>> {
-        let (device, mask, spans) = (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(SPAN));
+        let (device, mask, spans) =
+            (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(SPAN));
         let config = match device.kind() {
             crate::DeviceKind::Cpu => LaunchConfig::new(spans.max(1), 1),
             _ => LaunchConfig::over(32 * spans),

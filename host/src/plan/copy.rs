@@ -38,13 +38,20 @@ impl CopyPlan {
 /// Forgets the elements of operands 0 and 1: returns the widest word that alignment allows, and the loops over such
 /// words. `steps` has the bits of anything else that is added to their addresses.
 pub fn in_words<const K: usize>(nest: &Nest<K>, item_size: usize, steps: u64) -> (usize, Nest<K>) {
-    let (mut nest, along) = (nest.clone(), |size: usize| std::array::from_fn(|k| if k < 2 { size as i64 } else { 0 }));
+    let (mut nest, along) =
+        (nest.clone(), |size: usize| std::array::from_fn(|k| if k < 2 { size as i64 } else { 0 }));
     nest.axes.insert(0, Axis { extent: item_size, strides: along(1) });
     let mut nest = nest.simplified(0);
-    let run = if nest.axes.first().is_some_and(|axis| axis.strides == along(1)) { nest.axes.remove(0).extent } else { 1 };
+    let run = if nest.axes.first().is_some_and(|axis| axis.strides == along(1)) {
+        nest.axes.remove(0).extent
+    } else {
+        1
+    };
 
     let strides = nest.axes.iter().flat_map(|axis| &axis.strides[..2]).map(|&stride| stride as u64);
-    let bits = strides.chain([nest.origins[0], nest.origins[1], steps]).fold((run | Vector::SIZE) as u64, |bits, more| bits | more);
+    let bits = strides
+        .chain([nest.origins[0], nest.origins[1], steps])
+        .fold((run | Vector::SIZE) as u64, |bits, more| bits | more);
     let word = 1 << bits.trailing_zeros();
     if run > word {
         nest.axes.insert(0, Axis { extent: run / word, strides: along(word) });

@@ -29,17 +29,44 @@ pub const BAND: usize = 256;
 /// Tiles are walked along the destination's rows, unless the source's are only this many tiles long.
 pub const SHORT_AXIS: usize = 32;
 
-/// Threads in a block of the staged variant.
+/// The room that a ufunc's tiles are offered, smallest first. With the first, `add_t` runs at 97 to 100% of a copy.
+pub const UFUNC_TILE_ROOM: [usize; 3] = [22 << 10, 32 << 10, 50 << 10];
+
+/// Threads in a block of the staged variant. A plain body has twice as many if they move single elements.
 pub const STAGED_THREADS: usize = 128;
 
 /// The shared memory that a staged block aims for.
 pub const STAGED_BYTES: usize = 26 << 10;
+
+/// The same if an operand runs down columns, whose runs are only as long as the tile has rows.
+pub const COLUMNAR_BYTES: usize = 32 << 10;
+
+/// The most that it takes to give a warp a matrix for each thread. That lifts 7 × 7 `f64`s from 42% of a copy to 90%.
+pub const MATRIX_BYTES: usize = 40 << 10;
+
+/// The most of a row that the small variant copies into registers. Two 6 × 6 matrices of `f64` gain by it, and two of
+/// 7 × 7 lose.
+pub const MAX_REGISTER_INPUTS: usize = 600;
+
+/// Rows further apart than this fill their sectors without a patch: a guess.
+pub const MAX_PATCH_STEP: usize = 256;
+
+/// A walk along the lines turns back after this many patches, while their shared sectors are still cached.
+pub const PATCH_BAND: usize = 64;
+
+/// The longest vector that is staged if it runs down a column. A scan of 200 `f32`s runs at 60% of a copy that way,
+/// and at 85% without.
+pub const MAX_STAGED_COLUMN: usize = 500;
 
 /// The longest row, all operands together, that a plain body gets through shared memory.
 pub const MAX_STAGED_ROW: usize = 12 << 10;
 
 /// The same for one that could be streamed. On rows of 256 `f32`s in and out, both reach 89% of a copy.
 pub const MAX_STAGED_LINE: usize = 2200;
+
+/// The same if its short windows would straddle lines of the cache. On rows of 333 `f32`s, staging reaches 70% and
+/// streaming 39%; on 500, 52% and 47%.
+pub const MAX_STAGED_RAGGED_LINE: usize = 4200;
 
 /// The longest core, in bytes, that a team gets through shared memory. Softmax over 151 `f32`s runs at
 /// 96% of a copy that way, and at 57% without.
@@ -59,9 +86,16 @@ pub const REREAD_PER_MULTIPROCESSOR: usize = 130 << 10;
 /// softmax over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
 pub const BYTES_PER_LANE: usize = 96;
 
-/// The pieces in which an input is transposed, so that the copy is under 5% of it and an output as large.
+/// The longest core, in bytes, that the CPU reads down a column, while its cache holds the lines for the next: a guess.
+pub const MAX_CACHED_COLUMN: usize = 2 << 10;
+
+/// The pieces in which it transposes an input with longer ones, so that the copy is under 5% of it and an output as large.
 /// Without such an output there are twice as many.
 pub const CROSSED_PIECES: usize = 11;
+
+/// Beyond two blocks for each multiprocessor, a team gets one for each so many bytes. That lifts a reduction of
+/// 128 MiB from 79% of a copy to 84%.
+pub const BYTES_PER_MEETING: usize = 1 << 20;
 
 /// The most blocks in a team, when there are more teams than can run at once.
 pub const MAX_BLOCKS_IN_TURNS: usize = 32;
@@ -97,6 +131,7 @@ pub const LANES: usize = 3;
 /// The device memory that such a call uses, unless it is given a budget.
 pub const HOST_CALL_BUDGET: usize = LANES * (128 << 20);
 
-pub fn knob(name: &str, default: usize) -> usize { // TEMP
+pub fn knob(name: &str, default: usize) -> usize {
+    // TEMP
     std::env::var(format!("K_{name}")).map_or(default, |v| v.parse().unwrap())
 }

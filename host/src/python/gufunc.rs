@@ -85,7 +85,8 @@ fn widest_for<'a>(overloads: &'a [Typed], numbers: &Bound<PyTuple>) -> Option<&'
         (integer == integers, dtype.size() >> usize::from(complex), !complex)
     };
     let fits = |typed: &&Typed| {
-        typed.inputs().len() == numbers.len() && numbers.iter().zip(typed.inputs()).all(|(number, dtype)| number_as(&number, dtype).is_ok())
+        typed.inputs().len() == numbers.len()
+            && numbers.iter().zip(typed.inputs()).all(|(number, dtype)| number_as(&number, dtype).is_ok())
     };
     overloads.iter().rev().filter(fits).max_by_key(|typed| typed.inputs().iter().map(merit).max())
 }
@@ -205,7 +206,9 @@ impl Call<'_> {
             wanted.len()
         );
         for (k, (output, dtype)) in outputs.iter().zip(wanted).enumerate() {
-            check_dtype(&output.dtype, dtype).and_then(|()| output.check_writable()).map_err(|error| error.within("`out`"))?;
+            check_dtype(&output.dtype, dtype)
+                .and_then(|()| output.check_writable())
+                .map_err(|error| error.within("`out`"))?;
             ensure!(
                 !outputs[..k].iter().any(|earlier| earlier.may_overlap(output)),
                 Value,

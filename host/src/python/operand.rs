@@ -37,25 +37,28 @@ impl Operand {
             let (raw, dtype) = (array.get().0.raw.clone(), array.get().0.dtype());
             return Ok(Self { raw, dtype, read_only: false, stream: None, _owner: None });
         }
-        let described =
-            if let Some(interface) = object.getattr_opt(intern!(py, "__cuda_array_interface__"))? {
-                Some(Self::from_interface(interface.cast()?, Some(object)))
-            } else if let Some(interface) = object.getattr_opt(intern!(py, "__array_interface__"))? {
-                // NumPy's own masked arrays leave the mask out of their interface.
-                refuse_mask(object.hasattr(intern!(py, "_mask"))?)?;
-                if !interface.get_item(intern!(py, "data")).is_ok_and(|data| data.is_instance_of::<PyTuple>()) {
-                    // Its memory is behind Python's buffer protocol.
-                    let array = py.import("numpy")?.call_method1("asarray", (object,))?;
-                    return Ok(Self { _owner: Some(Box::new(array.clone().unbind())), ..Self::new(&array)? });
-                }
-                Some(Self::from_interface(interface.cast()?, None))
-            } else {
-                None
-            };
+        let described = if let Some(interface) =
+            object.getattr_opt(intern!(py, "__cuda_array_interface__"))?
+        {
+            Some(Self::from_interface(interface.cast()?, Some(object)))
+        } else if let Some(interface) = object.getattr_opt(intern!(py, "__array_interface__"))? {
+            // NumPy's own masked arrays leave the mask out of their interface.
+            refuse_mask(object.hasattr(intern!(py, "_mask"))?)?;
+            if !interface.get_item(intern!(py, "data")).is_ok_and(|data| data.is_instance_of::<PyTuple>()) {
+                // Its memory is behind Python's buffer protocol.
+                let array = py.import("numpy")?.call_method1("asarray", (object,))?;
+                return Ok(Self { _owner: Some(Box::new(array.clone().unbind())), ..Self::new(&array)? });
+            }
+            Some(Self::from_interface(interface.cast()?, None))
+        } else {
+            None
+        };
         match described {
             Some(Ok(operand)) => Ok(operand),
             // PyTorch and CuPy can describe `bfloat16` only in the other way.
-            Some(Err(error)) if error.is_instance_of::<PyTypeError>(py) => Self::from_dlpack(object).map_err(|_| error),
+            Some(Err(error)) if error.is_instance_of::<PyTypeError>(py) => {
+                Self::from_dlpack(object).map_err(|_| error)
+            }
             Some(Err(error)) => Err(error),
             None if object.hasattr(intern!(py, "__dlpack__"))? => Self::from_dlpack(object),
             None => {
@@ -77,7 +80,9 @@ impl Operand {
             .map_err(|cause| error!(Type, "{cause}"))?;
         let descr = match optional(intern!(py, "descr"))?.filter(|_| typestr.type_char() == TypeChar::RawData)
         {
-            Some(fields) => descr::parse(fields.repr()?.to_str()?.parse().map_err(|cause| error!(Type, "{cause}"))?)?,
+            Some(fields) => {
+                descr::parse(fields.repr()?.to_str()?.parse().map_err(|cause| error!(Type, "{cause}"))?)?
+            }
             None => Descr::Plain(typestr),
         };
         let dtype = native(&descr)?;
@@ -98,7 +103,9 @@ impl Operand {
         };
         // An empty array has no address to say where it is, but its owner may know.
         let ordinal = match layout.len() {
-            0 if object.hasattr(intern!(py, "__dlpack_device__"))? => object.call_method0("__dlpack_device__")?.extract::<(u32, usize)>()?.1,
+            0 if object.hasattr(intern!(py, "__dlpack_device__"))? => {
+                object.call_method0("__dlpack_device__")?.extract::<(u32, usize)>()?.1
+            }
             0 => 0,
             _ => backend::ordinal_of(address)?,
         };
@@ -109,7 +116,9 @@ impl Operand {
             None if object.hasattr(intern!(py, "is_cuda"))? => {
                 refuse_lazy_tensor(object)?;
                 // Some versions call `bfloat16` by the name of `float16`.
-                if dtype == DType::Number(NumberType::F16) && object.getattr(intern!(py, "dtype"))?.str()? != "torch.float16" {
+                if dtype == DType::Number(NumberType::F16)
+                    && object.getattr(intern!(py, "dtype"))?.str()? != "torch.float16"
+                {
                     return Self::from_dlpack(object);
                 }
                 stream_of_torch(object)?
@@ -168,7 +177,9 @@ fn stream_of_torch(object: &Bound<PyAny>) -> PyResult<RawStream> {
 
 /// PyTorch may only note that a tensor is conjugated or negated, and describe the memory without that.
 fn refuse_lazy_tensor(object: &Bound<PyAny>) -> PyResult<()> {
-    for (question, remedy) in [(intern!(object.py(), "is_conj"), "resolve_conj"), (intern!(object.py(), "is_neg"), "resolve_neg")] {
+    for (question, remedy) in
+        [(intern!(object.py(), "is_conj"), "resolve_conj"), (intern!(object.py(), "is_neg"), "resolve_neg")]
+    {
         if object.call_method0(question)?.is_truthy()? {
             Err(error!(Value, "the tensor's memory does not hold its values: call its `{remedy}()` first"))?;
         }

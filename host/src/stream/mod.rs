@@ -16,9 +16,9 @@ pub(crate) use queue::{History, Timeline};
 pub(crate) use submit::{Commands, Use};
 
 use crate::backend::Fence;
+use crate::backend::RawStream;
 use crate::device::Device;
 use crate::error::{Result, ensure};
-use crate::backend::RawStream;
 
 /// A queue of a device's work, which can overlap that of its other streams.
 ///

@@ -10,10 +10,10 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::submit::{Effect, Use};
+use crate::backend::RawStream;
 use crate::backend::{Fence, Queue};
 use crate::device::Device;
 use crate::error::Result;
-use crate::backend::RawStream;
 use crate::memory::Buffer;
 use crate::pool::Pool;
 

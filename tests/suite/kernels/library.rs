@@ -172,7 +172,8 @@ pub fn roots<T: Float>(x: View<T, 1>, out: ViewMut<T, 1>) {
 pub fn other_numbers(z: c64, half: bf16, out: ViewMut<c64, 1>) {
     // By their paths, because `num-complex`'s own methods come first on the CPU.
     let [exp, ln, root] = [ComplexFloat::exp(z), ComplexFloat::ln(z), ComplexFloat::sqrt(z)];
-    let values = [z * z, z / z.conj(), c64::new(z.abs(), ComplexFloat::arg(z)), exp, ln, root, (half * half).cast()];
+    let values =
+        [z * z, z / z.conj(), c64::new(z.abs(), ComplexFloat::arg(z)), exp, ln, root, (half * half).cast()];
     values.iter().enumerate().for_each(|(i, &value)| out.set(i, value));
 }
 

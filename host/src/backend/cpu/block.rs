@@ -83,7 +83,9 @@ impl Launch {
         let mut stack = stacks.take()?;
         // SAFETY: the block outlives its time as the current thread, and every coroutine.
         let result = unsafe {
-            set_current(Some(std::mem::transmute::<*const (dyn Thread + '_), *const dyn Thread>(&raw const block)));
+            set_current(Some(std::mem::transmute::<*const (dyn Thread + '_), *const dyn Thread>(
+                &raw const block,
+            )));
             let run = || panic::catch(self.entry.name, || blocks.try_for_each(|number| block.run(number)));
             let result = corosensei::on_stack(&mut stack, run);
             drop(block.scheduler.take());
@@ -137,14 +139,17 @@ impl Block<'_> {
     /// The threads whose wait is over. Every thread that has not ended is waiting.
     pub fn resolve(&self, waits: &[Option<Wait>]) -> Result<Vec<Release>, Box<KernelFault>> {
         let name = |thread| format!("thread {}", Tuple(&coordinates(thread, self.launch.block)));
-        waits::resolve(waits, self.launch.watch.is_some(), name)
-            .map_err(|Divergence { thread, site, message }| self.blame(thread, site, message, Cause::Divergence))
+        waits::resolve(waits, self.launch.watch.is_some(), name).map_err(
+            |Divergence { thread, site, message }| self.blame(thread, site, message, Cause::Divergence),
+        )
     }
 
     pub fn note_release(&self, release: &Release) {
         match (&mut *self.watch.borrow_mut(), release.joined) {
             (Some(watch), Joined::AtBarrier) => watch.clocks.barrier(),
-            (Some(watch), Joined::InWarp) => watch.clocks.sync_warp(release.results.iter().map(|result| result.0)),
+            (Some(watch), Joined::InWarp) => {
+                watch.clocks.sync_warp(release.results.iter().map(|result| result.0))
+            }
             _ => {}
         }
     }

@@ -18,10 +18,10 @@ use rayon::prelude::*;
 
 pub use self::memory::prefer_huge_pages;
 use super::{Backend, Command, Fence, Queue, Task, same_kind};
-use crate::device::{DeviceKind, Properties};
-use crate::error::{Result, error};
 use crate::backend::RawStream;
 use crate::backend::Resources;
+use crate::device::{DeviceKind, Properties};
+use crate::error::{Result, error};
 use crate::workers;
 
 /// An H100's limit, so that a launch that works on one works here.

@@ -30,7 +30,9 @@ impl Scheduler {
         self.waits[block.running()] = Some(wait);
         while block.has_more_threads() {
             // SAFETY: the block outlives the scheduler's fibers, and our caller vouches for the arguments.
-            let fiber = unsafe { Fiber::with_stack_unchecked(self.stacks.take()?, |yielder, _| block.run_threads(yielder)) };
+            let fiber = unsafe {
+                Fiber::with_stack_unchecked(self.stacks.take()?, |yielder, _| block.run_threads(yielder))
+            };
             self.resume(block, fiber, 0);
         }
         self.serve(block)
@@ -60,7 +62,9 @@ impl Scheduler {
     fn resume(&mut self, block: &Block, mut fiber: Fiber, value: u32) {
         match fiber.resume(value) {
             CoroutineResult::Return(()) => self.stacks.give_back(fiber.into_stack()),
-            CoroutineResult::Yield(wait) => (self.fibers[block.running()], self.waits[block.running()]) = (Some(fiber), Some(wait)),
+            CoroutineResult::Yield(wait) => {
+                (self.fibers[block.running()], self.waits[block.running()]) = (Some(fiber), Some(wait))
+            }
         }
     }
 }

@@ -6,9 +6,9 @@ use std::time::Duration;
 use cust::sys::{self, CUevent_flags as Flags};
 
 use super::Cuda;
+use crate::backend::RawStream;
 use crate::backend::{Fence, same_kind};
 use crate::error::Result;
-use crate::backend::RawStream;
 
 pub struct Event {
     cuda: &'static Cuda,

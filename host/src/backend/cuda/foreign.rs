@@ -6,9 +6,9 @@ use cust::sys::{self, CUfunction_attribute as Attribute};
 
 use super::driver::fetch;
 use super::{Cuda, module};
+use crate::backend::RawStream;
 use crate::backend::{Backend, ForeignFunction};
 use crate::error::Result;
-use crate::backend::RawStream;
 
 pub struct Function {
     cuda: &'static Cuda,

@@ -20,9 +20,9 @@ use module::Modules;
 use ndcuda_device::entry::Entry;
 
 use super::{Backend, Fence, ForeignFunction, Queue, RawStream, Task};
+use crate::backend::Resources;
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, ensure};
-use crate::backend::Resources;
 
 /// Below this many bytes, the time to launch a kernel outweighs how it reaches memory.
 const SMALL_JOB: usize = 256 << 10;
@@ -73,7 +73,8 @@ impl Cuda {
         let device = Device::get_device(ordinal as u32).checked()?;
         let raw_attribute = |attribute| {
             // SAFETY: the call writes a number.
-            unsafe { fetch(|value| sys::cuDeviceGetAttribute(value, attribute, device.as_raw())) }.map(|value| value as usize)
+            unsafe { fetch(|value| sys::cuDeviceGetAttribute(value, attribute, device.as_raw())) }
+                .map(|value| value as usize)
         };
         let has_pools = raw_attribute(Attribute::CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED)? != 0;
         ensure!(has_pools, NoGpu, "GPU {ordinal} or its driver has no stream-ordered memory pools");
@@ -119,17 +120,14 @@ impl Cuda {
 
     /// Makes our context current until the result is dropped.
     #[inline]
-    fn enter(&self) -> Result<impl Sized> {
-        static TURN: parking_lot::ReentrantMutex<()> = parking_lot::ReentrantMutex::new(());
-        static LOCK: std::sync::LazyLock<bool> = std::sync::LazyLock::new(|| crate::plan::tuning::knob("LOCK", 0) == 1);
-        let turn = LOCK.then(|| TURN.lock());
+    fn enter(&self) -> Result<Restore> {
         let previous = current_context()?;
         if previous == self.context.as_raw() {
-            return Ok((Restore(None), turn));
+            return Ok(Restore(None));
         }
         // SAFETY: the context lives as long as `self`.
         unsafe { sys::cuCtxSetCurrent(self.context.as_raw()) }.checked()?;
-        Ok((Restore::new(previous, self.properties.kind), turn))
+        Ok(Restore::new(previous, self.properties.kind))
     }
 
     /// Makes one driver call in our context.
@@ -214,7 +212,8 @@ impl Backend for Cuda {
     fn is_capturing(&self, stream: RawStream) -> Result<bool> {
         let _context = self.enter()?;
         // SAFETY: the call writes a status, which is 0 for a stream that is not being captured.
-        Ok(unsafe { fetch::<u32>(|status| sys::cuStreamIsCapturing(stream.as_ptr().cast(), status.cast())) }? != 0)
+        Ok(unsafe { fetch::<u32>(|status| sys::cuStreamIsCapturing(stream.as_ptr().cast(), status.cast())) }?
+            != 0)
     }
 
     fn drain_everything(&self) -> Result<()> {

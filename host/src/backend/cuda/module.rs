@@ -9,9 +9,9 @@ use parking_lot::RwLock;
 
 use super::driver::{Checked, fetch};
 use super::{Cuda, specialise};
+use crate::backend::Resources;
 use crate::backend::Task;
 use crate::error::{Result, ensure, error};
-use crate::backend::Resources;
 
 #[derive(Clone, Copy)]
 pub struct Function {

@@ -10,9 +10,9 @@ use super::Cuda;
 use super::driver::{Checked, fetch};
 use super::fault::Faults;
 use super::graph::Graph;
+use crate::backend::RawStream;
 use crate::backend::{Command, Executable, Queue, Task};
 use crate::error::{KernelFault, Result, ensure};
-use crate::backend::RawStream;
 
 pub struct Stream {
     pub cuda: &'static Cuda,

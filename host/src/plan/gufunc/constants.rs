@@ -22,13 +22,20 @@ impl Planner<'_> {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
         }
         if tiled && self.params.loops.rank > 1 {
-            constants.extend([offset_of!(AnyParams, tile_rows), offset_of!(AnyParams, tile_addresses)].map(|at| field(at, 4)));
+            constants.extend(
+                [offset_of!(AnyParams, tile_rows), offset_of!(AnyParams, tile_addresses)]
+                    .map(|at| field(at, 4)),
+            );
         }
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));
             constants.extend(
-                [offset_of!(Geometry, vectors), offset_of!(Geometry, gathers), offset_of!(Geometry, prefetch)]
-                    .map(|flag| field(team + flag, 1)),
+                [
+                    offset_of!(Geometry, vectors),
+                    offset_of!(Geometry, gathers),
+                    offset_of!(Geometry, prefetch),
+                ]
+                .map(|flag| field(team + flag, 1)),
             );
             let alone = *plan.blocks_per_row.start() == 1;
             constants.extend(alone.then(|| field(team + offset_of!(Geometry, arrivals), 8)));

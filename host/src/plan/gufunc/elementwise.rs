@@ -8,7 +8,7 @@ use ndcuda_device::vector::Vector;
 
 use super::{GufuncPlan, Planner};
 use crate::plan::copy::runs_alike;
-use crate::plan::tuning::knob;
+use crate::plan::tuning::UFUNC_TILE_ROOM;
 use crate::plan::{Axis, Nest, tile};
 
 impl Planner<'_> {
@@ -25,24 +25,41 @@ impl Planner<'_> {
         let word = self.signature.widest_input();
         let source = |k: usize| {
             let (core, operand) = (&self.signature.operands[k], &self.params.operands[k]);
-            let aligned = operand.loop_strides.iter().fold(operand.address, |bits, &stride| bits | stride as u64).is_multiple_of(word as u64);
-            let axis = |axis: &Axis<MAX_OPERANDS>| Axis { extent: axis.extent, strides: [0, axis.strides[k]] };
-            (!core.role.is_output() && core.item_size == word && operand.spread == Spread::Strided && aligned).then(|| {
-                let origins = [0, operand.address % Vector::SIZE as u64];
-                Nest { origins, axes: nest.axes.iter().map(axis).collect() }.with_dense(0, 0, word)
-            })
+            let aligned = operand
+                .loop_strides
+                .iter()
+                .fold(operand.address, |bits, &stride| bits | stride as u64)
+                .is_multiple_of(word as u64);
+            let axis =
+                |axis: &Axis<MAX_OPERANDS>| Axis { extent: axis.extent, strides: [0, axis.strides[k]] };
+            (!core.role.is_output() && core.item_size == word && operand.spread == Spread::Strided && aligned)
+                .then(|| {
+                    let origins = [0, operand.address % Vector::SIZE as u64];
+                    Nest { origins, axes: nest.axes.iter().map(axis).collect() }.with_dense(0, 0, word)
+                })
         };
-        let crosses = |pair: &Nest<2>| {
-            let slow_gather = word < 4 && pair.axes[0].strides[1] != word as i64;
-            pair.axes.iter().all(|axis| axis.strides[1] != 0) && (slow_gather || !runs_alike(pair, word))
+        let pairs = || {
+            self.operands()
+                .filter_map(source)
+                .filter(|pair| pair.axes.iter().all(|axis| axis.strides[1] != 0))
         };
-        let pair = self.operands().filter_map(source).find(crosses)?;
+        // As in a copy, single bytes and pairs are too slow even in the right order.
+        let scattered = |pair: &Nest<2>| word < 4 && pair.axes[0].strides[1] != word as i64;
+        let pair = pairs().find(|pair| !runs_alike(pair, word)).or_else(|| pairs().find(scattered))?;
         let alike: Vec<_> = self.operands().filter(|&k| source(k).as_ref() == Some(&pair)).collect();
         // Rows with ragged ends are slow, and only a larger tile has room to avoid them.
-        let within = |budget: usize| tile::plan(&pair.clone().simplified(0), word, (budget << 10) / alike.len().min(2));
-        let tiling = [knob("TB", 22), 32].into_iter().filter_map(within).find(|tiling| tiling.tile.ragged == 0).or_else(|| within(50))?;
+        let within =
+            |budget: usize| tile::plan(&pair.clone().simplified(0), word, budget / alike.len().min(2));
+        let [smaller @ .., largest] = UFUNC_TILE_ROOM;
+        let tiling = smaller
+            .into_iter()
+            .filter_map(within)
+            .find(|tiling| tiling.tile.ragged == 0)
+            .or_else(|| within(largest))?;
         let (mut plans, size) = (tiling.plans(pair.origins), tiling.shared.next_multiple_of(Vector::SIZE));
-        let plan = plans.next().filter(|_| plans.next().is_none() && alike.len() * size <= self.device.max_shared)?;
+        let plan = plans
+            .next()
+            .filter(|_| plans.next().is_none() && alike.len() * size <= self.device.max_shared)?;
 
         for (place, &k) in alike.iter().enumerate() {
             let operand = &mut self.params.operands[k];

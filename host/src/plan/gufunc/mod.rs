@@ -2,6 +2,7 @@
 
 mod constants;
 mod elementwise;
+mod patch;
 mod staged;
 mod teams;
 
@@ -70,7 +71,9 @@ pub fn plan(
     let large = size >= device.small_job;
     let mut plan = match vector_rows {
         _ if device.kind == DeviceKind::Cpu => planner.serial(),
-        Some(width) => large.then(|| planner.tiled(&nest)).flatten().unwrap_or_else(|| planner.elementwise(width)),
+        Some(width) => {
+            large.then(|| planner.tiled(&nest)).flatten().unwrap_or_else(|| planner.elementwise(width))
+        }
         None => match large.then(|| planner.staged(&nest, specialised)).flatten() {
             Some(plan) => plan,
             None if signature.team => planner.teams(),
@@ -182,7 +185,8 @@ impl Planner<'_> {
     }
 
     fn place(&mut self, nest: &Nest<MAX_OPERANDS>) {
-        (self.params.rows, self.params.loops, self.params.patch.height) = (nest.len() as u32, nest.extents(), 0);
+        (self.params.rows, self.params.loops, self.params.patch.height) =
+            (nest.len() as u32, nest.extents(), 0);
         for k in self.operands() {
             let dense = self.has_dense_cores(k) && nest.is_dense(k, self.core_size(k));
             let operand = &mut self.params.operands[k];
@@ -201,7 +205,15 @@ impl Planner<'_> {
     }
 
     fn launch(variant: Variant, blocks: usize, threads: u32) -> GufuncPlan {
-        GufuncPlan { variant, blocks, threads, shared: 0, blocks_per_row: 1..=1, tiles: None, constants: Vec::new() }
+        GufuncPlan {
+            variant,
+            blocks,
+            threads,
+            shared: 0,
+            blocks_per_row: 1..=1,
+            tiles: None,
+            constants: Vec::new(),
+        }
     }
 
     fn serial(&mut self) -> GufuncPlan {
@@ -209,9 +221,17 @@ impl Planner<'_> {
         let rows = self.rows().div_ceil(8 * cores).max(BYTES_PER_TASK / self.row_size().max(1));
         self.params.tile_rows = rows as u32;
         // The threads of a team have one row.
-        let most = if self.signature.team && rows == 1 { self.core_size(self.main_operand()) / BYTES_PER_THREAD } else { 1 };
-        self.params.team = Geometry { groups: Divisor::new(self.params.rows.div_ceil(THREADS)), ..Geometry::SOLO };
-        GufuncPlan { blocks_per_row: 1..=most.max(1), ..Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1) }
+        let most = if self.signature.team && rows == 1 {
+            self.core_size(self.main_operand()) / BYTES_PER_THREAD
+        } else {
+            1
+        };
+        self.params.team =
+            Geometry { groups: Divisor::new(self.params.rows.div_ceil(THREADS)), ..Geometry::SOLO };
+        GufuncPlan {
+            blocks_per_row: 1..=most.max(1),
+            ..Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1)
+        }
     }
 
     fn plain(&self) -> GufuncPlan {
@@ -236,7 +256,7 @@ impl Planner<'_> {
             && self.signature.operands[main].has_window()
             && self.operands().any(needed);
         (suits && long && shared <= self.device.max_shared / 4).then(|| GufuncPlan {
-            shared: shared.max(super::tuning::knob("WS", 0) << 10),
+            shared,
             ..Self::launch(Variant::Streamed, self.rows().div_ceil(threads), threads as u32)
         })
     }
