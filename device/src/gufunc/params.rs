@@ -81,8 +81,6 @@ pub struct Geometry {
     pub blocks: u32,
     /// With several, the most values that a warp scans between their meetings: a multiple of 16.
     pub piece: u32,
-    /// TEMP
-    pub ahead: u32,
     /// The blocks that one set of teams needs to cover all the rows.
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
@@ -107,7 +105,6 @@ impl Geometry {
         mask: 1,
         blocks: 1,
         piece: 0,
-        ahead: 0,
         groups: Divisor::ONE,
         vectors: false,
         gathers: false,

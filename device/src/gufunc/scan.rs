@@ -5,7 +5,6 @@ use super::params::Geometry;
 use super::sequence::{Source, Vectors, vectors_of};
 use super::traverse::{Batch, Sink};
 use crate::element::Element;
-use crate::thread::counting;
 use crate::vector::Vector;
 use crate::view::TeamOut;
 
@@ -14,14 +13,14 @@ impl Member<'_> {
     /// each of their warps takes a piece, and goes through it twice: for its total, which they exchange, and then
     /// from the cache for the results.
     #[inline(always)]
-    pub fn scan<T: Element, S: Source<Item = T>>(
+    pub fn scan<T: Element>(
         self,
         out: TeamOut<T, 1>,
-        values: S,
+        values: impl Source<Item = T>,
         identity: T,
         op: impl Fn(T, T) -> T,
     ) {
-        let (len, Geometry { lanes, spacing, blocks, piece, .. }) = (values.count(), self.geometry);
+        let (len, Geometry { lanes, blocks, piece, .. }) = (values.count(), self.geometry);
         let alone = !self.large || blocks == 1;
         // The threads that share a piece, and which of a round's pieces is theirs.
         let near = if alone { lanes } else { self.lanes_in_warp() };
@@ -40,11 +39,6 @@ impl Member<'_> {
         loop {
             member.traverse(values, start.min(len)..len.min(start + piece), &mut scan);
             if !scan.writes {
-                // The memory would be idle while the blocks meet.
-                let (next, step) = (start + pieces * piece, if spacing == 1 { 8 * S::WIDTH } else { 1 });
-                let end = len.min(next + piece * self.geometry.ahead as usize / 4);
-                counting(next + member.lane() as usize * step, near as usize * step, end)
-                    .for_each(|index| values.prefetch(index));
                 let warps = self.between_warps(scan.carry, identity, &op);
                 let earlier = op(carry, self.between_blocks(warps.total, identity, &op, reach));
                 (scan.carry, carry, reach) =

@@ -75,6 +75,10 @@ pub const MAX_STAGED_TEAM_CORE: usize = 2100;
 /// The longest core that one warp scans, with no barriers.
 pub const MAX_WARP_SCAN: usize = 8 << 10;
 
+/// The bytes that each warp of a scan takes between two meetings of its blocks. One huge row runs at 75% of a copy;
+/// with half as many at 60%, and with twice as many, which the cache does not hold, at 64%.
+pub const SCAN_PER_WARP: usize = 8 << 10;
+
 /// The most of a row that a block should read again.
 pub const REREAD_PER_BLOCK: usize = 48 << 10;
 
@@ -130,8 +134,3 @@ pub const LANES: usize = 3;
 
 /// The device memory that such a call uses, unless it is given a budget.
 pub const HOST_CALL_BUDGET: usize = LANES * (128 << 20);
-
-pub fn knob(name: &str, default: usize) -> usize {
-    // TEMP
-    std::env::var(format!("K_{name}")).map_or(default, |v| v.parse().unwrap())
-}

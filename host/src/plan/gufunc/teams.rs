@@ -7,66 +7,86 @@ use ndcuda_device::gufunc::{Habit, Variant};
 
 use super::{GufuncPlan, Planner};
 use crate::plan::tuning::{
-    BYTES_PER_LANE, BYTES_PER_MEETING, MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR, knob,
+    BYTES_PER_LANE, BYTES_PER_MEETING, MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR,
+    SCAN_PER_WARP,
 };
 
 impl Planner<'_> {
-    pub(super) fn teams(&mut self) -> GufuncPlan {
-        let (threads, habit) = (THREADS as usize, self.signature.habit);
-        let size = self.operands().map(|k| self.core_size(k)).max().unwrap_or(0);
-        let useful = size.div_ceil(BYTES_PER_LANE).next_power_of_two();
-        // Each block should have far more data than scratch.
-        let most_blocks = size / (25 * Geometry::SCRATCH_PER_BLOCK);
-        let main = self.main_operand();
-        let item_size = self.signature.operands[main].item_size;
+    fn largest_core(&self) -> usize {
+        self.operands().map(|k| self.core_size(k)).max().unwrap_or(0)
+    }
+
+    /// The most threads that a row can keep busy.
+    fn useful_threads(&self) -> usize {
+        self.largest_core().div_ceil(BYTES_PER_LANE).next_power_of_two()
+    }
+
+    /// Each block should have far more data than scratch.
+    fn most_blocks(&self) -> usize {
+        (self.largest_core() / (25 * Geometry::SCRATCH_PER_BLOCK)).max(1)
+    }
+
+    /// Whether some large operands run down columns, and others along rows.
+    fn is_crossed(&self) -> bool {
+        let least = self.own_size(self.main_operand()) / 4;
         let large = || {
-            self.operands().filter(|&k| {
-                self.own_size(k) >= self.own_size(main) / 4 && !self.signature.operands[k].dims.is_empty()
-            })
+            self.operands()
+                .filter(|&k| self.own_size(k) >= least && !self.signature.operands[k].dims.is_empty())
         };
-        let crossed =
-            large().any(|k| self.runs_down_columns(k)) && !large().all(|k| self.runs_down_columns(k));
-        let (lanes, spacing) = if crossed {
-            let spacing = (if self.rows() < 8 { 2 } else { (2 * item_size).clamp(8, 16) })
-                .max(threads / useful.min(threads));
+        large().any(|k| self.runs_down_columns(k)) && !large().all(|k| self.runs_down_columns(k))
+    }
+
+    /// The threads that a team has in a block, and the distance between them.
+    fn lanes_and_spacing(&self, item_size: usize) -> (usize, usize) {
+        let (threads, useful) = (THREADS as usize, self.useful_threads());
+        if self.is_crossed() {
+            // A warp fills sectors both ways: of the columns with its teams, and of the rows with their vectors.
+            let teams = if self.rows() < 8 { 2 } else { (2 * item_size.next_power_of_two()).clamp(8, 16) };
+            let spacing = teams.max(threads / useful.min(threads));
             (threads / spacing, spacing)
-        } else if self.runs_down_columns(main) {
+        } else if self.runs_down_columns(self.main_operand()) {
             // A block should take 32 columns if there are that many, or more of very many. No more threads
             // should share a column than it takes to fill the device.
             let columns = self.rows().min((self.rows() / 64).clamp(32, threads)).next_power_of_two();
             let filling =
                 (self.device.multiprocessors * self.device.threads_per_multiprocessor).div_ceil(self.rows());
             // Short columns cannot have many blocks each, so their blocks must be narrower.
-            let narrowest = (filling / most_blocks.max(1)).next_power_of_two().min(threads / 32);
+            let narrowest = (filling / self.most_blocks()).next_power_of_two().min(threads / 32);
             let lanes = useful.min(filling.next_power_of_two()).min((threads / columns).max(narrowest));
             (lanes, threads / lanes)
         } else {
-            (useful.min(if habit == Habit::Scan && size <= MAX_WARP_SCAN { 32 } else { threads }), 1)
-        };
-        let (groups, prefetch) = (self.rows().div_ceil(threads / lanes), habit == Habit::Scan);
+            let in_warp = self.signature.habit == Habit::Scan && self.largest_core() <= MAX_WARP_SCAN;
+            (useful.min(if in_warp { 32 } else { threads }), 1)
+        }
+    }
+
+    pub(super) fn teams(&mut self) -> GufuncPlan {
+        let (threads, habit, size, crossed) =
+            (THREADS as usize, self.signature.habit, self.largest_core(), self.is_crossed());
+        let item_size = self.signature.operands[self.main_operand()].item_size;
+        let (lanes, spacing) = self.lanes_and_spacing(item_size);
+        let groups = self.rows().div_ceil(threads / lanes);
+        // Gathering keeps more values in flight, which only a plain reduction of whole words can do without.
+        let starved = crossed || habit == Habit::Scan || item_size < 4;
         self.params.team = Geometry {
             groups: Divisor::new(groups as u32),
-            prefetch,
-            ahead: knob("AH", 2) as u32,
-            gathers: spacing > 1
-                && size >= lanes * BYTES_PER_LANE / 2
-                && (crossed || habit == Habit::Scan || item_size < 4),
-            piece: ((knob("CH", 64) << 7) / spacing.min(32) / item_size.next_power_of_two())
-                .next_multiple_of(16) as u32,
+            prefetch: habit == Habit::Scan,
+            gathers: spacing > 1 && starved && size >= lanes * BYTES_PER_LANE / 2,
+            piece: (SCAN_PER_WARP / spacing.min(32)).div_ceil(item_size).next_multiple_of(16) as u32,
             ..geometry(lanes, spacing, true)
         };
 
         // Blocks meet slowly, so each should have several batches to do.
-        let most = if lanes * spacing == threads { useful / lanes / 8 } else { 1 };
-        let most = most.min(most_blocks);
+        let most = if lanes * spacing == threads { self.useful_threads() / lanes / 8 } else { 1 };
         // The more there are, the longer they take to meet.
-        let most = most.min((2 * self.device.multiprocessors).max(size * spacing / BYTES_PER_MEETING));
+        let size = size * spacing;
+        let most =
+            most.min(self.most_blocks()).min((2 * self.device.multiprocessors).max(size / BYTES_PER_MEETING));
 
         // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
         // it has one, unused shared memory keeps down the blocks on each multiprocessor.
         let rereads = habit == Habit::Passes && (lanes == threads || crossed);
-        let size = size * spacing;
-        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK).min(most_blocks.max(1)) } else { 1 };
+        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK).min(self.most_blocks()) } else { 1 };
         let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
         let shared =
             if rereads && least == 1 && fitting < 5 { self.device.max_shared / (fitting + 1) } else { 0 };
