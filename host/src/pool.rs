@@ -13,7 +13,7 @@ use crate::device::DeviceKind;
 use crate::error::{ErrorKind, Result, error};
 use crate::stream::{History, Timeline};
 
-/// Allocations are aligned to this, and their sizes are multiples of it. Copies rely on that when
+/// Allocations are aligned to this, and end with a whole vector. Copies rely on that when
 /// they read a whole vector of which an array holds only part.
 pub const ALIGNMENT: usize = 256;
 

@@ -159,9 +159,14 @@ fn random_rows(device: &Device, random: &mut Rng) -> Vec<usize> {
 fn inputs_in_f_order(device: &Device) -> Outcome {
     let mut random = Rng::with_seed(11);
     let (long, many) = (sized(device, 200, 16_000), sized(device, 5, 50));
-    for shape in
-        [&[long, 601][..], &[3, long / 3, 601], &[many, 7, 11, 13, 5], &[40, many, 70, 3], &[500, many, 3, 9]]
-    {
+    for shape in [
+        &[long, 601][..],
+        &[3, long / 3, 601],
+        &[9, 1500],
+        &[many, 7, 11, 13, 5],
+        &[40, many, 70, 3],
+        &[500, many, 3, 9],
+    ] {
         let x = Operand::<u32>::new(device, &mut random, Embedding::dense(shape, (0..shape.len()).rev()))?;
         check_collectives!(x);
     }

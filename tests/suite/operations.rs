@@ -258,6 +258,16 @@ fn masks(device: &Device) -> Outcome {
         "records",
     );
 
+    // The padding of a record that fills one word is never written.
+    #[derive(Clone, Copy, Debug, PartialEq, ndcuda::kernel::Record)]
+    #[repr(C)]
+    struct Tagged {
+        tag: u8,
+        value: u32,
+    }
+    let tagged = device.zip((Tagged::tag, Tagged::value), (&[1, 2], &[3, 4]))?;
+    assert_eq!(tagged.masked(&[Bool::FALSE, Bool::TRUE])?.to_vec()?, [Tagged { tag: 2, value: 4 }]);
+
     // Any byte but 0 is true, wherever it lies.
     let bytes = Vec::from_iter((0..9001).map(|_| random.u8(..) * random.u8(..2)));
     let (flags, values) = (device.to_device(&bytes)?.reinterpret::<Bool>()?, device.arange(0u32, 9001, 1)?);

@@ -1,5 +1,6 @@
 //! The project's commands. Each installs what it needs.
 
+mod bench;
 mod build;
 mod bundle;
 mod doctor;
@@ -43,6 +44,9 @@ enum Command {
     Bench {
         /// The workloads, if not bench/workloads.txt.
         workloads: Option<PathBuf>,
+        /// Times the CPU beside NumPy and Numba, by default on bench/cpu_workloads.txt.
+        #[arg(long)]
+        cpu: bool,
     },
     /// Says what was found, what is missing, and how to get it.
     Doctor,
@@ -69,10 +73,9 @@ fn main() -> Result<()> {
         Command::Build => build::run(sh).map(drop),
         Command::Test => test::run(sh),
         Command::Bundle => bundle::run(sh).map(drop),
-        Command::Bench { workloads } => {
-            let (workloads, compare) =
-                (workloads.map(absolute).transpose()?, bundle::run(sh)?.join("compare"));
-            Ok(cmd!(sh, "{compare} {workloads...}").run()?)
+        Command::Bench { workloads, cpu } => {
+            let workloads = workloads.map(absolute).transpose()?;
+            if cpu { bench::on_cpu(sh, workloads) } else { bench::on_gpu(sh, workloads) }
         }
         Command::Doctor => doctor::run(sh),
     }

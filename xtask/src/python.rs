@@ -24,17 +24,17 @@ pub fn build(sh: &Shell, profile: &str) -> Result<PathBuf> {
     Ok(folder)
 }
 
-/// Installs what the checks need, and returns the interpreter.
-fn install(sh: &Shell) -> Result<PathBuf> {
+/// Installs what the checks need and `more`, and returns the interpreter.
+pub fn install(sh: &Shell, more: &[&str]) -> Result<PathBuf> {
     let venv = crate::target(sh)?.join("venv");
     let python = venv.join("bin/python");
     cmd!(sh, "python3 -m venv {venv}").run()?;
-    cmd!(sh, "{python} -m pip install --quiet {PACKAGES...}").run()?;
+    cmd!(sh, "{python} -m pip install --quiet {PACKAGES...} {more...}").run()?;
     Ok(python)
 }
 
 pub fn check(sh: &Shell) -> Result<()> {
-    let (python, cache) = (install(sh)?, crate::target(sh)?.join("mypy"));
+    let (python, cache) = (install(sh, &[])?, crate::target(sh)?.join("mypy"));
     cmd!(sh, "{python} -m ruff check --no-cache").run()?;
     cmd!(sh, "{python} -m ruff format --no-cache --check").run()?;
     cmd!(sh, "{python} -m mypy --cache-dir {cache}").run()?;

@@ -162,11 +162,15 @@ fn features(package: &Package, dependencies: &Table) -> Table {
     let forwarded = |implied: &String| {
         let (dependency, feature) = implied.split_once('/')?;
         let dependency = dependency.trim_end_matches('?');
-        (dependency != "ndcuda" && feature != "std" && dependencies.contains_key(dependency))
+        (dependency != "ndcuda" && !feature.contains("std") && dependencies.contains_key(dependency))
             .then(|| format!("{dependency}/{feature}"))
     };
     let names = || enabled_features(package).map(|(name, _)| name.clone()).filter(|name| name != "default");
-    let all = enabled_features(package).flat_map(|(_, implied)| implied).filter_map(forwarded).chain(names());
+    let all = enabled_features(package)
+        .filter(|(name, _)| *name != "std")
+        .flat_map(|(_, implied)| implied)
+        .filter_map(forwarded)
+        .chain(names());
     let mut table: Table = names().map(|name| (name, Value::Array(Vec::new()))).collect();
     table.insert("default".to_owned(), Vec::from_iter(all).into());
     table

@@ -40,7 +40,7 @@ pub struct Params<const K: usize> {
 }
 
 /// The argument block of the tiled variant. The plan's destination is the rows in their order, as words from
-/// address 0, and its source is any [`Spread::Tiled`] operand less the whole vectors of its address.
+/// address 0, and its source is any [`Spread::Tiled`] operand, at its address modulo 16.
 #[repr(C)]
 pub struct TiledParams<const K: usize> {
     /// The tiles.

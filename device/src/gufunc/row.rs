@@ -51,7 +51,6 @@ impl<'a, const K: usize> Row<'a, K> {
     }
 }
 
-#[expect(clippy::missing_safety_doc, reason = "the type's documentation gives the one rule")]
 impl<const K: usize> Row<'_, K> {
     /// The team that shares this row.
     #[inline(always)]

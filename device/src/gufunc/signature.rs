@@ -24,7 +24,7 @@ pub struct Signature {
 pub enum Habit {
     /// It goes through its row once.
     OnePass,
-    /// It does that in a scan, whose threads wait for each other all the way.
+    /// It scans its row, and so its threads wait for each other all the way.
     Scan,
     /// It names its team several times, and so probably reads its row again.
     Passes,

@@ -156,8 +156,8 @@ impl<'a> Team<'a> {
     #[track_caller]
     pub fn assign<T: Element>(self, out: TeamOut<T, 1>, values: impl Sequence<Item = T>) {
         assert!(out.len() == values.count(), "`assign` needs as many values as the output has elements");
-        // SAFETY: the lengths are equal.
         if self.0.serial {
+            // SAFETY: the lengths are equal.
             unsafe { self.0.assign_run(out, values) }
         } else {
             self.0.traverse(values, 0..values.count(), &mut Assign(out))
@@ -165,7 +165,8 @@ impl<'a> Team<'a> {
     }
 
     /// Writes the running combination of the values to `out`: `v0`, `op(v0, v1)`, and so on. `op`
-    /// must be associative, and leave a value as it is when combined with `identity`.
+    /// must be associative, and leave a value as it is when combined with `identity`. A large team computes each value
+    /// twice.
     ///
     /// # Panics
     /// If the lengths differ.

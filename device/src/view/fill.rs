@@ -12,7 +12,7 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
     /// Sets each element to `value` of its index. Every thread of the launch must call this, and the grid
     /// shares the work: any grid will do, and `LaunchConfig::filling` gives the best.
     ///
-    /// Each thread computes several elements before it stores any. That keeps enough loads in flight to
+    /// A GPU's thread computes several elements before it stores any. That keeps enough loads in flight to
     /// use the whole of the memory's speed, which one element a thread cannot.
     #[inline(always)]
     #[track_caller]

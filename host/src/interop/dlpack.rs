@@ -209,7 +209,7 @@ pub(crate) unsafe fn import<M: Managed>(managed: NonNull<M>) -> Result<Imported>
 pub enum Imported {
     /// One that may be written.
     Writable(DynArray),
-    /// One that is flagged read-only, or whose elements may overlap.
+    /// One that is flagged read-only or copied, or whose elements may overlap.
     ReadOnly(DynView<'static>),
 }
 

@@ -128,9 +128,10 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         let flat: Vec<_> = [mask.layout.len()].iter().chain(&self.shape()[shape.len()..]).copied().collect();
         let mask = if mask.device().is_some() { mask } else { copy::upload(self.device(), &mask)? };
         let (mask, rows) = (DeviceView::<Bool>::new(mask), self.view().reshape(flat)?);
+        crate::shadow::check(&rows.raw)?;
         macro_rules! by_size {
             ($($word:ty),*) => {$(
-                if rows.ndim() == 1 && [size_of::<T>(), widest_word(std::slice::from_ref(&rows.raw))] == [size_of::<$word>(); 2] {
+                if !T::PADDED && rows.ndim() == 1 && [size_of::<T>(), widest_word(std::slice::from_ref(&rows.raw))] == [size_of::<$word>(); 2] {
                     let words = DeviceView::<$word>::new(RawArray { item: Item::of::<$word>(), ..rows.raw });
                     let kept = mask.compact(|config, mask, ends, out| kernels::keep.launch(words.device(), config, (mask, ends, &words, out)))?;
                     return Ok(ArrayBase::new(RawArray { item: Item::of::<T>(), ..kept.raw }));

@@ -1,4 +1,4 @@
-//! Shapes the tiles of a tiled copy. `ndcuda_device::tile` explains the terms.
+//! Shapes the tiles of a copy or a ufunc. `ndcuda_device::tile` explains the terms.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -14,7 +14,7 @@ use super::{Axis, Nest};
 
 const SECTOR: usize = 32;
 
-/// A tiled copy, apart from where its arrays start.
+/// A job in tiles, apart from where its arrays start.
 pub struct Tiling {
     pub tile: Tile,
     /// The array's extents along the tile's cut axes.

@@ -88,8 +88,11 @@ impl Planner<'_> {
         let rereads = habit == Habit::Passes && (lanes == threads || crossed);
         let least = if rereads { size.div_ceil(REREAD_PER_BLOCK).min(self.most_blocks()) } else { 1 };
         let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
-        let shared =
-            if rereads && least == 1 && fitting < 5 { self.device.max_shared / (fitting + 1) } else { 0 };
+        let shared = if rereads && least == 1 && (2..5).contains(&fitting) {
+            self.device.max_shared / (fitting + 1)
+        } else {
+            0
+        };
         GufuncPlan {
             blocks_per_row: least..=most.max(least),
             shared,
