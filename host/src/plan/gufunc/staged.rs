@@ -105,7 +105,13 @@ impl Planner<'_> {
         let rows = if most >= threads && !columnar { most / threads * threads } else { 1 << most.ilog2() };
         match (team, small) {
             (true, _) => (rows.max(threads / 32), threads),
-            (_, true) => (rows, threads.min(4 * rows).next_multiple_of(32)),
+            // Threads that only move data still take the body's registers, so there are few unless there is much.
+            (_, true) => (
+                rows,
+                threads
+                    .min(rows * if columnar || pitch > MAX_REGISTER_INPUTS { 4 } else { 2 })
+                    .next_multiple_of(32),
+            ),
             _ => (rows, threads),
         }
     }

@@ -80,8 +80,8 @@ impl Planner<'_> {
         let most = if lanes * spacing == threads { self.useful_threads() / lanes / 8 } else { 1 };
         // The more there are, the longer they take to meet.
         let size = size * spacing;
-        let most =
-            most.min(self.most_blocks()).min((2 * self.device.multiprocessors).max(size / BYTES_PER_MEETING));
+        let each = (size / BYTES_PER_MEETING / self.device.multiprocessors).max(2);
+        let most = most.min(self.most_blocks()).min(each * self.device.multiprocessors);
 
         // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
         // it has one, unused shared memory keeps down the blocks on each multiprocessor.
