@@ -1,20 +1,14 @@
 //! Copies on a device. They are queued, and return at once.
 
-use ndcuda_device::entry::Block;
 use ndcuda_device::kernel::{Element, Number};
-use ndcuda_device::number::NumberType;
-use ndcuda_kernels::THREADS;
-use ndcuda_kernels::convert::{self, RUNS, run_len};
 
 use super::{ArrayBase, DeviceArray, ElementType, Storage, StorageMut};
-use crate::backend::Task;
 use crate::copy;
 use crate::error::Result;
 use crate::layout::Order;
 use crate::operand::{self, Input};
-use crate::plan::{Axis, Nest};
+use crate::plan::Nest;
 use crate::raw::{Item, RawArray};
-use crate::stream::Commands;
 
 impl<T: ElementType, S: Storage> ArrayBase<T, S> {
     /// A new array with the same elements, and no gaps in the given order.
@@ -66,53 +60,11 @@ impl<T: Number, S: Storage> ArrayBase<T, S> {
         if !self.is_empty() {
             let aligned = (!self.raw.is_usable()).then(|| copy::stand_in(device, &self.raw)).transpose()?;
             let from = aligned.as_ref().unwrap_or(&self.raw);
-            device.compute(&to, &[from], |commands| {
-                cast(commands, Nest::pair(&to, from), [U::TYPE, T::TYPE])
+            // SAFETY: the two arrays have one shape, and those types.
+            device.compute(&to, &[from], |commands| unsafe {
+                copy::cast(commands, Nest::pair(&to, from), [U::TYPE, T::TYPE])
             })?;
         }
         Ok(ArrayBase::new(to))
     }
-}
-
-/// Converts the aligned numbers of operand 1 into operand 0: in vectors, as far as both are dense.
-fn cast(commands: &mut Commands, mut nest: Nest<2>, types: [NumberType; 2]) -> Result<()> {
-    macro_rules! entry {
-        ($($variant:ident $type:ty, $name:literal;)*) => {
-            match types[0] { $(NumberType::$variant => convert::cast::<$type>(Default::default()).entry()),* }
-        };
-    }
-    let entry = ndcuda_device::with_number_types!(entry);
-    let mut launch = |nest: &Nest<2>, vectors: bool| {
-        nest.lattices().try_for_each(|lattice| {
-            let blocks = (lattice.len as usize).div_ceil(THREADS as usize * RUNS);
-            // SAFETY: the nest lies inside the two arrays, and is aligned as the kernel asks.
-            unsafe {
-                commands.launch(Task::linear(
-                    entry,
-                    blocks,
-                    THREADS,
-                    &Block::new(convert::Cast { lattice, from: types[1], vectors }),
-                ))
-            }
-        })
-    };
-
-    let sizes = types.map(NumberType::size);
-    let len = run_len(sizes[0], sizes[1]);
-    let aligned = |k: usize| {
-        nest.axes.iter().skip(1).fold(nest.origins[k], |bits, axis| bits | axis.strides[k] as u64)
-            % (len * sizes[k]) as u64
-            == 0
-    };
-    if let Some(&line) = nest.axes.first()
-        && line.extent >= len
-        && (0..2).all(|k| line.strides[k] == sizes[k] as i64 && aligned(k))
-    {
-        nest.axes[0] =
-            Axis { extent: line.extent / len, strides: line.strides.map(|stride| stride * len as i64) };
-        launch(&nest, true)?;
-        nest.axes[0] = Axis { extent: line.extent % len, ..line };
-        (0..2).for_each(|k| nest.origins[k] += (line.extent / len * len * sizes[k]) as u64);
-    }
-    if nest.len() == 0 { Ok(()) } else { launch(&nest, false) }
 }

@@ -1,5 +1,6 @@
 //! Moves elements between any two arrays of one shape, wherever they are.
 
+mod cast;
 mod crew;
 mod device;
 pub mod host;
@@ -8,6 +9,7 @@ mod transfer;
 
 use std::mem::MaybeUninit;
 
+pub use cast::cast;
 pub(crate) use device::by_word;
 pub use staging::Staging;
 
