@@ -95,8 +95,8 @@ impl<const K: usize> Nest<K> {
         }
         let extent = self.axes.get(whole).map_or(1, |axis| axis.extent);
         let most = if whole < max_axes { (max_len / len).max(1) } else { 1 };
-        // A step of whole 256-byte units keeps the pieces of a dense array aligned.
-        let step = if most >= 4096 { most & !255 } else { most };
+        // A round step keeps the pieces of a dense array aligned, at the cost of at most an eighth of their length.
+        let step = most & !((most / 16).next_power_of_two().min(256) - 1);
         let outer: usize = self.axes.iter().skip(whole + 1).map(|axis| axis.extent).product();
         Pieces { nest: self, whole, step, count: extent.div_ceil(step) * outer }
     }
@@ -180,6 +180,12 @@ mod tests {
         let mut expected = addresses(&before);
         expected.sort_unstable();
         assert_eq!(addresses(&after), expected);
+    }
+
+    #[test]
+    fn pieces_of_odd_rows_start_on_vectors() {
+        let whole = Nest { origins: [0, 0], ..nest(&[(1001, [1, 1]), (1000, [1001, 0])]) };
+        assert!(whole.pieces(300_000, 2).iter().all(|piece| piece.origins[0] % 16 == 0));
     }
 
     #[test]

@@ -54,6 +54,10 @@ pub const MAX_PATCH_STEP: usize = 256;
 /// A walk along the lines turns back after this many patches, while their shared sectors are still cached.
 pub const PATCH_BAND: usize = 64;
 
+/// A row of fewer bytes than this is staged even if it runs down columns. That lifts a sum of three `f32`s from
+/// 56% of a copy to 92%, and one of twelve from 84% to 86%.
+pub const MIN_DIRECT_ROW: usize = 64;
+
 /// The longest vector that is staged if it runs down a column. A scan of 200 `f32`s runs at 60% of a copy that way,
 /// and at 85% without.
 pub const MAX_STAGED_COLUMN: usize = 500;

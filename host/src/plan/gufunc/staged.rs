@@ -11,18 +11,20 @@ use super::{GufuncPlan, Planner};
 use crate::plan::Nest;
 use crate::plan::tuning::{
     COLUMNAR_BYTES, MATRIX_BYTES, MAX_REGISTER_INPUTS, MAX_STAGED_COLUMN, MAX_STAGED_LINE,
-    MAX_STAGED_RAGGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, STAGED_BYTES, STAGED_THREADS,
+    MAX_STAGED_RAGGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, MIN_DIRECT_ROW, STAGED_BYTES,
+    STAGED_THREADS,
 };
 
 impl Planner<'_> {
     /// `None` if staging does not suit the rows.
     pub(super) fn staged(&mut self, nest: &Nest<MAX_OPERANDS>, specialised: bool) -> Option<GufuncPlan> {
         let crossing = self.fits_tiles().then(|| self.crossing(nest))?;
-        // Threads that each take a row reach columns well enough, but not rows beside them.
+        // Threads that each take a row reach columns well enough, but not rows beside them, and not if they have
+        // too little to keep the memory busy.
         let main = self.main_operand();
-        let needed = |k: usize| {
-            !self.runs_down_columns(k)
-                && (k == main || self.own_size(k) > self.signature.operands[k].item_size)
+        let needed = |k: usize| match self.runs_down_columns(k) {
+            true => self.row_size() < MIN_DIRECT_ROW,
+            false => k == main || self.own_size(k) > self.signature.operands[k].item_size,
         };
         match &crossing {
             Some(crossing) => self.place(&crossing.nest),
