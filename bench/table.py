@@ -46,7 +46,8 @@ def figure(seconds: float | None, nbytes: int) -> str:
     if seconds is None:
         return ""
     if nbytes < SMALL_BYTES:
-        return f"{seconds * 1e6:.3g} µs" if seconds < 1e-3 else f"{seconds * 1e3:.3g} ms"
+        unit, scale = ("µs", 1e6) if seconds < 1e-3 else ("ms", 1e3) if seconds < 1 else ("s", 1)
+        return f"{seconds * scale:.3g} {unit}"
     rate = nbytes / seconds / 1e9
     return f"{rate:.0f}" if rate >= 100 else f"{rate:.1f}"
 
