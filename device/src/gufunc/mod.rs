@@ -9,6 +9,7 @@ mod direct;
 mod elementwise;
 mod exchange;
 pub mod params;
+mod places;
 mod registers;
 mod row;
 mod runs;

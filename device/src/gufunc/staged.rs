@@ -4,7 +4,8 @@
 use core::cell::Cell;
 use core::mem::MaybeUninit;
 
-use super::params::{Params, Patch, Placement, Spread};
+use super::params::{Params, Placement, Spread};
+use super::places::Places;
 use super::row::Cores;
 use super::team::Team;
 use super::tuning::{ELEMENTS_IN_FLIGHT, VECTORS_IN_FLIGHT};
@@ -15,7 +16,7 @@ use crate::{arch, thread};
 
 #[inline(always)]
 pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: &Params<K>) {
-    let mut tile = Tile::new(params, B::SIGNATURE);
+    let mut tile = Tile { params, signature: B::SIGNATURE, places: Places::new(params), storing: false };
 
     let (thread, rounds) = (thread::thread_idx_x(), Cell::new(0));
     let (team, mut row, teams) = if B::SIGNATURE.team {
@@ -24,18 +25,18 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: 
     } else {
         (Team::solo(&rounds), thread, thread::block_dim_x())
     };
-    // SAFETY: the planner sized shared memory for the tiles. Every thread reaches both barriers,
-    // and between them each row of the tile belongs to one team.
+    // SAFETY: the planner sized shared memory for the tiles. Every thread reaches each barrier,
+    // and between the last two each row of the tile belongs to one team.
     unsafe {
-        tile.note_addresses();
+        tile.places.note_addresses();
         B::each_operand(&mut Prefetch(&tile));
         B::each_operand(&mut tile);
         arch::barrier();
-        while row < tile.rows {
+        while row < tile.places.count {
             let starts =
                 core::array::from_fn(|k| tile.start(k).add((row * params.operands[k].tile_pitch) as usize));
             let operands = Row::new(params, starts, Cores::Dense, team);
-            match tile.row_in(row) {
+            match tile.places.row_in(row) {
                 Some(_) if SMALL => super::registers::run::<B, K>(operands),
                 Some(_) => B::run(&operands),
                 None => {}
@@ -52,11 +53,7 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: 
 struct Tile<'a, const K: usize> {
     params: &'a Params<K>,
     signature: &'static Signature,
-    first: u32,
-    /// The places for rows. In a patch, some may be empty.
-    rows: u32,
-    /// The lines and columns that a patch has from its first row on.
-    left: [u32; 2],
+    places: Places<'a, K>,
     storing: bool,
 }
 
@@ -71,8 +68,8 @@ impl<const K: usize> Visitor for Tile<'_, K> {
         unsafe {
             match operand.spread {
                 Spread::Literal | Spread::Tiled => {}
-                Spread::Dense => self.move_dense(k, self.rows * operand.core_size.get()),
-                Spread::Strided => self.move_elements::<T>(k, self.rows),
+                Spread::Dense => self.move_dense(k, self.places.count * operand.core_size.get()),
+                Spread::Strided => self.move_elements::<T>(k, self.places.count),
                 Spread::Repeated => self.move_elements::<T>(k, 1),
             }
         }
@@ -95,77 +92,12 @@ impl<const K: usize> Visitor for Prefetch<'_, K> {
     }
 }
 
-impl<'a, const K: usize> Tile<'a, K> {
-    #[inline(always)]
-    fn new(params: &'a Params<K>, signature: &'static Signature) -> Self {
-        let (block, Patch { height, lines, columns, across, down, .. }) =
-            (thread::block_idx_x(), params.patch);
-        if height == 0 {
-            let first = block * params.tile_rows;
-            let rows = params.tile_rows.min(params.rows - first);
-            return Self { params, signature, first, rows, left: [0; 2], storing: false };
-        }
-        let (rest, x) = across.div_rem(block);
-        let (band, y) = down.div_rem(rest);
-        let (line, column) =
-            (y * height, (band * across.get() + x) * (params.tile_rows >> height.trailing_zeros()));
-        let (first, left) =
-            (column.wrapping_mul(lines).wrapping_add(line), [lines - line, columns.saturating_sub(column)]);
-        Self { params, signature, first, rows: params.tile_rows, left, storing: false }
-    }
-
-    /// The row in one of the tile's places. A patch has its columns one after another, each turned a step further
-    /// than the last, so that a line is spread over the banks.
-    #[inline(always)]
-    fn row_in(&self, place: u32) -> Option<u32> {
-        let Patch { height, lines, .. } = self.params.patch;
-        if height == 0 {
-            return Some(self.first + place);
-        }
-        let x = place >> height.trailing_zeros();
-        let y = place.wrapping_sub(x) & (height - 1);
-        (y < self.left[0] && x < self.left[1]).then(|| self.first + x * lines + y)
-    }
-
-    /// The place of a patch's row, counting line by line.
-    #[inline(always)]
-    fn place_across(&self, number: u32) -> u32 {
-        let height = self.params.patch.height;
-        let width = self.params.tile_rows >> height.trailing_zeros();
-        let (y, x) = (number >> width.trailing_zeros(), number & (width - 1));
-        x * height + ((y + x) & (height - 1))
-    }
-
-    /// Where the address of operand `k`'s core for a place is kept, or 0 if that is empty.
-    #[inline(always)]
-    fn address(&self, k: usize, place: u32) -> *mut u64 {
-        let offset = self.params.tile_addresses + (k as u32 * self.params.tile_rows + place) * 8;
-        arch::dynamic_shared().0.wrapping_add(offset as usize).cast()
-    }
-
-    /// With several loop axes, locates each row once, rather than for each element. Every thread must call this.
-    #[inline(always)]
-    unsafe fn note_addresses(&self) {
-        if self.params.loops.rank == 1 {
-            return;
-        }
-        let mut place = thread::thread_idx_x();
-        while place < self.rows {
-            let addresses = self.row_in(place).map_or([0; K], |row| self.params.addresses(row));
-            for (k, &address) in addresses.iter().enumerate() {
-                // SAFETY: the planner made room, and the place is this thread's.
-                unsafe { self.address(k, place).write(address) };
-            }
-            place += thread::block_dim_x();
-        }
-        arch::barrier();
-    }
-
+impl<const K: usize> Tile<'_, K> {
     /// Asks for a dense input.
     #[inline(always)]
     fn prefetch(&self, operand: &Placement) {
         let mut at = thread::thread_idx_x() * 128;
-        while at < self.rows * operand.core_size.get() {
+        while at < self.places.count * operand.core_size.get() {
             arch::prefetch(arch::global(self.dense_address(operand) + u64::from(at)));
             at += thread::block_dim_x() * 128;
         }
@@ -174,7 +106,7 @@ impl<'a, const K: usize> Tile<'a, K> {
     /// The device address of a dense operand's first row.
     #[inline(always)]
     fn dense_address(&self, operand: &Placement) -> u64 {
-        operand.address + u64::from(self.first) * u64::from(operand.core_size.get())
+        operand.address + u64::from(self.places.first) * u64::from(operand.core_size.get())
     }
 
     /// How far off a vector boundary a dense operand's tile starts. It lies the same way in shared
@@ -251,19 +183,10 @@ impl<'a, const K: usize> Tile<'a, K> {
             let (row, within) = operand.core_size.div_rem(number * item);
             (row, within / item.max(1))
         };
-        let (mut exists, mut rest) = (row < rows && within < len, within);
-        let row = if operand.crosswise { self.place_across(row) } else { row };
-        let mut device =
-            arch::global::<u8>(if self.params.loops.rank == 1 || operand.spread == Spread::Repeated {
-                operand.address.wrapping_add_signed(
-                    i64::from(self.first.wrapping_add(row)).wrapping_mul(operand.loop_strides[0]),
-                )
-            } else {
-                // SAFETY: the place is inside the tile.
-                let address = unsafe { self.address(k, row.min(self.rows - 1)).read() };
-                exists &= address != 0;
-                address
-            });
+        let (inside, mut rest) = (row < rows && within < len, within);
+        let row = if operand.crosswise { self.places.across(row) } else { row };
+        let (core, filled) = self.places.core(k, row);
+        let mut device = arch::global::<u8>(core);
         let axes = if operand.dense_cores { 0 } else { dims.len() };
         device = device.wrapping_add(if axes == 0 { (within * item) as usize } else { 0 });
         for axis in (0..axes).rev() {
@@ -273,7 +196,7 @@ impl<'a, const K: usize> Tile<'a, K> {
             rest /= extent;
         }
         let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
-        (exists, device.cast(), shared.cast())
+        (inside && filled, device.cast(), shared.cast())
     }
 
     /// Asks for a strided input, as [`prefetch`](Self::prefetch) does for dense ones.
@@ -281,8 +204,8 @@ impl<'a, const K: usize> Tile<'a, K> {
     fn prefetch_elements<T>(&self, k: usize) {
         let step = (64 / size_of::<T>().max(1)).max(1) as u32;
         let mut number = thread::thread_idx_x() * step;
-        while number < self.elements::<T>(k, self.rows) {
-            if let (true, device, _) = self.element::<T>(k, self.rows, number) {
+        while number < self.elements::<T>(k, self.places.count) {
+            if let (true, device, _) = self.element::<T>(k, self.places.count, number) {
                 arch::prefetch(device.cast());
             }
             number += thread::block_dim_x() * step;

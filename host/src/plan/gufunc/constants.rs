@@ -17,11 +17,11 @@ impl Planner<'_> {
         let team = offset_of!(AnyParams, team);
         let mut constants =
             vec![field(offset_of!(AnyParams, loops), 4), field(offset_of!(AnyParams, patch.height), 4)];
-        let tiled = matches!(plan.variant, Variant::Staged | Variant::Small);
-        if tiled {
+        let staged = matches!(plan.variant, Variant::Staged | Variant::Small);
+        if staged {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
         }
-        if tiled && self.params.loops.rank > 1 {
+        if staged && self.params.loops.rank > 1 {
             constants.extend(
                 [offset_of!(AnyParams, tile_rows), offset_of!(AnyParams, tile_addresses)]
                     .map(|at| field(at, 4)),
@@ -50,7 +50,7 @@ impl Planner<'_> {
             );
             constants.push(field(operand + offset_of!(Placement, spread), 4));
             constants.push(field(operand + offset_of!(Placement, preload), 1));
-            if tiled {
+            if staged {
                 constants.push(field(operand + offset_of!(Placement, skewed), 4));
                 let layout = offset_of!(Placement, tile_offset)
                     ..offset_of!(Placement, core_size) + size_of::<Divisor>();
