@@ -59,10 +59,10 @@ pub unsafe fn take<const WORD: usize>(Constant(&Take { ref lattice, extent, stri
     }
 }
 
-/// The values that one warp of [`compact`] looks at.
+/// The values that one warp of `compact` looks at.
 pub const SPAN: usize = 4096;
 
-/// The positions of the true values of `mask`; see [`compact`].
+/// The positions of the true values of `mask`; see `compact`.
 #[kernel]
 pub fn find(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<i64, 1>) {
     compact(mask, ends, out, |index| index as i64);
