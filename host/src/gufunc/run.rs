@@ -101,12 +101,11 @@ impl Job<'_> {
         let origins = std::array::from_fn(|k| operands.get(k).map_or(0, RawArray::address));
         let nest = Nest { origins, axes: shapes.loops.iter().enumerate().map(axis).collect() };
 
-        let distinct = |&k: &usize| nest.axes.iter().all(|axis| axis.extent == 1 || axis.strides[k] != 0);
         let size = |&k: &usize| {
             if self.overload.signature.operands[k].dims.is_empty() { 0 } else { operands[k].layout.nbytes() }
         };
         // On a tie this is the last, an output.
-        let lead = (0..operands.len()).filter(distinct).max_by_key(size).unwrap_or(0);
+        let lead = (0..operands.len()).filter(|&k| nest.moves_throughout(k)).max_by_key(size).unwrap_or(0);
         nest.simplified(lead)
     }
 

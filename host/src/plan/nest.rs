@@ -68,6 +68,11 @@ impl<const K: usize> Nest<K> {
         part
     }
 
+    /// Whether every loop moves operand `k`, so that it is broadcast along none.
+    pub fn moves_throughout(&self, k: usize) -> bool {
+        self.axes.iter().all(|axis| axis.extent == 1 || axis.strides[k] != 0)
+    }
+
     /// Whether operand `k`'s items of `size` bytes follow one another without gaps.
     pub fn is_dense(&self, k: usize, size: usize) -> bool {
         let follows = |expected: i64, axis: &Axis<K>| {

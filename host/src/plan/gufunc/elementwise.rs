@@ -38,18 +38,14 @@ impl Planner<'_> {
                     Nest { origins, axes: nest.axes.iter().map(axis).collect() }.with_dense(0, 0, word)
                 })
         };
-        let pairs = || {
-            self.operands()
-                .filter_map(source)
-                .filter(|pair| pair.axes.iter().all(|axis| axis.strides[1] != 0))
-        };
+        let pairs = || self.operands().filter_map(source).filter(|pair| pair.moves_throughout(1));
         // As in a copy, single bytes and pairs are too slow even in the right order.
         let scattered = |pair: &Nest<2>| word < 4 && pair.axes[0].strides[1] != word as i64;
         let pair = pairs().find(|pair| !runs_alike(pair, word)).or_else(|| pairs().find(scattered))?;
         let alike: Vec<_> = self.operands().filter(|&k| source(k).as_ref() == Some(&pair)).collect();
+        let merged = pair.clone().simplified(0);
         // Rows with ragged ends are slow, and only a larger tile has room to avoid them.
-        let within =
-            |budget: usize| tile::plan(&pair.clone().simplified(0), word, budget / alike.len().min(2));
+        let within = |budget: usize| tile::plan(&merged, word, budget / alike.len().min(2));
         let [smaller @ .., largest] = UFUNC_TILE_ROOM;
         let tiling = smaller
             .into_iter()

@@ -156,7 +156,7 @@ impl Planner<'_> {
             let between: usize = nest.axes[..axis].iter().map(|axis| axis.extent).product();
             // Either order comes back to a sector after so many rows. Within a block, that costs nothing.
             between > 64.max(nest.axes[axis].extent / 16)
-                && nest.axes.iter().all(|axis| axis.strides[k] != 0)
+                && nest.moves_throughout(k)
                 && self.is_nearer_than_core(k, nest.axes[axis].strides[k])
         };
         let Some(columnar) = self.operands().find(|&k| is_columnar(k)) else { return };

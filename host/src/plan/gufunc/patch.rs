@@ -22,10 +22,7 @@ impl Planner<'_> {
     pub(super) fn crossing(&self, nest: &Nest<MAX_OPERANDS>) -> Option<Crossing> {
         let least = self.own_size(self.main_operand()) / 10;
         let step = |k: usize| fastest_axis(nest, k).map(|axis| nest.axes[axis].strides[k]);
-        let large = || {
-            self.operands()
-                .filter(|&k| self.own_size(k) > least && nest.axes.iter().all(|axis| axis.strides[k] != 0))
-        };
+        let large = || self.operands().filter(|&k| self.own_size(k) > least && nest.moves_throughout(k));
         let down = large().min_by_key(|&k| {
             (!step(k).is_some_and(|step| self.is_nearer_than_core(k, step)), step(k).map(i64::abs))
         })?;

@@ -37,9 +37,9 @@ impl Planner<'_> {
     }
 
     /// The threads that a team has in a block, and the distance between them.
-    fn lanes_and_spacing(&self, item_size: usize) -> (usize, usize) {
+    fn lanes_and_spacing(&self, item_size: usize, crossed: bool) -> (usize, usize) {
         let (threads, useful) = (THREADS as usize, self.useful_threads());
-        if self.is_crossed() {
+        if crossed {
             // A warp fills sectors both ways: of the columns with its teams, and of the rows with their vectors.
             let teams = if self.rows() < 8 { 2 } else { (2 * item_size.next_power_of_two()).clamp(8, 16) };
             let spacing = teams.max(threads / useful.min(threads));
@@ -64,7 +64,7 @@ impl Planner<'_> {
         let (threads, habit, size, crossed) =
             (THREADS as usize, self.signature.habit, self.largest_core(), self.is_crossed());
         let item_size = self.signature.operands[self.main_operand()].item_size;
-        let (lanes, spacing) = self.lanes_and_spacing(item_size);
+        let (lanes, spacing) = self.lanes_and_spacing(item_size, crossed);
         let groups = self.rows().div_ceil(threads / lanes);
         // Gathering keeps more values in flight, which only a plain reduction of whole words can do without.
         let starved = crossed || habit == Habit::Scan || item_size < 4;
