@@ -6,7 +6,7 @@ docs/performance.md defines the workloads, the timing method and the output.
 
 import sys
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import Any, TypeAlias
 
 import bodies
@@ -16,7 +16,10 @@ from bodies import Array
 from method import Peers, Shape, Workload, time_file
 
 Function: TypeAlias = Callable[..., Any]
+# The inputs, NumPy's function, and what makes Numba's.
+Case: TypeAlias = tuple[list[Array], Function, Callable[[], Function] | None]
 DTYPES = dict(u8="uint8", f16="float16", f32="float32", f64="float64", c128="complex128")
+ALIASES = dict(transpose="permute", upload="copy", download="copy")
 RANDOM = np.random.default_rng(0)
 
 
@@ -40,6 +43,7 @@ def ewma(x: Array) -> Array:
     return out
 
 
+@numba.njit(parallel=True)  # type: ignore[untyped-decorator]
 def stencil(x: Array) -> Array:
     out = np.empty((x.shape[0] - 2, x.shape[1] - 2), x.dtype)
     for i in numba.prange(out.shape[0]):
@@ -48,44 +52,73 @@ def stencil(x: Array) -> Array:
     return out
 
 
-def workload(op: str, dtype: str, shape: Shape, axes: Shape = (1, 0)) -> Workload:
-    x, y = rand(shape, dtype), rand(shape[::-1] if op == "add_t" else shape, dtype)
+@cache
+def gufunc(dtype: str, body: Function, signature: str) -> Any:
+    return numba.guvectorize(bodies.numba_types(signature, dtype), signature, target="parallel")(body)
 
-    def gufunc(body: Function, signature: str) -> Any:
-        return numba.guvectorize(bodies.numba_types(signature, dtype), signature, target="parallel")(body)
 
-    def ufunc(body: Function, count: int) -> Any:
-        return numba.vectorize([f"{x.dtype}({', '.join([str(x.dtype)] * count)})"], target="parallel")(body)
+@cache
+def ufunc(dtype: str, body: Function, count: int) -> Any:
+    return numba.vectorize([f"{DTYPES[dtype]}({', '.join([DTYPES[dtype]] * count)})"], target="parallel")(body)
 
-    # The inputs, NumPy's function, and what makes Numba's.
-    cases: dict[str, tuple[list[Array], Function, Callable[[], Function] | None]] = dict(
+
+def laid_out(x: Array, words: dict[str, bool]) -> Array:
+    if "stepped" in words:
+        return np.stack([x, x], -1)[..., 0]
+    return np.asfortranarray(x) if "fortran" in words else x[..., ::-1] if "reversed" in words else x
+
+
+def built_in(op: str, x: Array, y: Array, axis: int) -> Case | None:
+    mask, backwards = x < 50 if op in ["where", "nonzero", "masked"] else None, np.arange(x.shape[axis])[::-1].copy()
+    cases: dict[str, tuple[list[Array], Function]] = dict(
+        sum=([x], partial(np.sum, axis=axis)),
+        max=([x], partial(np.max, axis=axis)),
+        argmax=([x], partial(np.argmax, axis=axis)),
+        running_sum=([x], partial(np.cumsum, axis=axis)),
+        cast=([x], lambda x: x.astype("int32")),
+        less=([x], lambda x: x < 50),
+        where=([mask, x, y], np.where),
+        take=([x, backwards], partial(np.take, axis=axis)),
+        nonzero=([mask], np.flatnonzero),
+        masked=([x, mask], lambda x, mask: x[mask]),
+        concatenate=([x, x], lambda *arrays: np.concatenate(arrays, axis)),
+        full=([], lambda: np.full(x.shape, 50, x.dtype)),
+    )
+    return (*cases[op], None) if op in cases else None
+
+
+def workload(op: str, dtype: str, shape: Shape, axes: Shape = (), **words: bool) -> Workload:
+    x, y = laid_out(rand(shape, dtype), words), rand(shape[::-1] if op == "add_t" else shape, dtype)
+    order = (1, 0) if op == "transpose" else axes
+    add = None if dtype == "f16" else partial(ufunc, dtype, bodies.add, 2)
+    cases: dict[str, Case] = dict(
         copy=([x], lambda x: np.positive(x, out=y), None),
-        permute=([x], lambda x: np.ascontiguousarray(x.transpose(*axes, *range(len(axes), x.ndim))), None),
+        permute=([x], lambda x: np.ascontiguousarray(x.transpose(*order, *range(len(order), x.ndim))), None),
         field=([x], lambda x: x[:, 0].copy(), None),
-        row_sum=([x], lambda x: x.sum(-1), partial(gufunc, bodies.row_sum, "(n)->()")),
-        col_sum=([x.T], lambda x: x.sum(-1), partial(gufunc, bodies.row_sum, "(n)->()")),
+        row_sum=([x], lambda x: x.sum(-1), partial(gufunc, dtype, bodies.row_sum, "(n)->()")),
+        col_sum=([x.T], lambda x: x.sum(-1), partial(gufunc, dtype, bodies.row_sum, "(n)->()")),
         saxpy=(
             [x[..., 0].copy(), x, y],
             lambda a, x, y: a[..., None] * x + y,
-            partial(gufunc, bodies.saxpy, "(),(t),(t)->(t)"),
+            partial(gufunc, dtype, bodies.saxpy, "(),(t),(t)->(t)"),
         ),
-        softmax=([x], softmax, partial(gufunc, bodies.softmax, "(n)->(n)")),
-        cumsum=([x], lambda x: x.cumsum(-1), partial(gufunc, bodies.cumsum, "(n)->(n)")),
-        matmul=([x, y], np.matmul, partial(gufunc, bodies.matmul, "(m,n),(n,p)->(m,p)")),
-        cross=([x, y], np.cross, partial(gufunc, bodies.cross, "(n),(n)->(n)")),
-        median=([x], partial(np.median, axis=-1), partial(gufunc, bodies.median, "(n)->()")),
-        ewma=([x], ewma, partial(gufunc, bodies.ewma, "(n)->(n)")),
-        add=([x, y], np.add, partial(ufunc, bodies.add, 2)),
-        add_row=([x, y[0]], np.add, partial(ufunc, bodies.add, 2)),
-        add_t=([x, y.T], np.add, partial(ufunc, bodies.add, 2)),
-        wave=([x], lambda x: np.sin(x) * np.exp(-0.01 * x), partial(ufunc, bodies.wave, 1)),
+        softmax=([x], softmax, partial(gufunc, dtype, bodies.softmax, "(n)->(n)")),
+        cumsum=([x], lambda x: x.cumsum(-1), partial(gufunc, dtype, bodies.cumsum, "(n)->(n)")),
+        matmul=([x, y], np.matmul, partial(gufunc, dtype, bodies.matmul, "(m,n),(n,p)->(m,p)")),
+        cross=([x, y], np.cross, partial(gufunc, dtype, bodies.cross, "(n),(n)->(n)")),
+        median=([x], partial(np.median, axis=-1), partial(gufunc, dtype, bodies.median, "(n)->()")),
+        ewma=([x], ewma, partial(gufunc, dtype, bodies.ewma, "(n)->(n)")),
+        add=([x, y], np.add, add),
+        add_row=([x, y[0]], np.add, add),
+        add_t=([x, y.T], np.add, add),
+        wave=([x], lambda x: np.sin(x) * np.exp(-0.01 * x), partial(ufunc, dtype, bodies.wave, 1)),
         stencil=(
             [x],
             lambda x: 0.25 * (x[:-2, 1:-1] + x[2:, 1:-1] + x[1:-1, :-2] + x[1:-1, 2:]),
-            lambda: numba.njit(parallel=True)(stencil),
+            lambda: stencil,
         ),
     )
-    inputs, with_numpy, compile_numba = cases["permute" if op == "transpose" else op]
+    inputs, with_numpy, compile_numba = built_in(op, x, y, (*axes, 0)[0]) or cases[ALIASES.get(op, op)]
     peers: Peers = dict(numpy=partial(with_numpy, *inputs))
     if compile_numba:
         peers["numba-parallel"] = partial(compile_numba(), *inputs)

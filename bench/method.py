@@ -1,6 +1,7 @@
 """The timing method, as `src/timing.rs` has it, and the lines that go in and out."""
 
 import json
+import re
 import statistics
 import sys
 import time
@@ -31,9 +32,9 @@ def seconds(call: Call, wait: Wait) -> float:
 
 
 def time_line(line: str, workload: Callable[..., Workload], wait: Wait) -> None:
-    op, dtype, shape, *axes = line.split()
-    numbers = [tuple(map(int, shape.split("x"))), *(tuple(map(int, a.split(","))) for a in axes)]
-    nbytes, peers = workload(op, dtype, *numbers)
+    op, dtype, *rest = line.split()
+    numbers = [tuple(map(int, re.split("[x,]", word))) for word in rest if not word.isalpha()]
+    nbytes, peers = workload(op, dtype, *numbers, **{word: True for word in rest if word.isalpha()})
     for peer, call in peers.items():
         try:
             print(json.dumps(dict(workload=line, impl=peer, seconds=seconds(call, wait), bytes=nbytes)), flush=True)
@@ -42,7 +43,7 @@ def time_line(line: str, workload: Callable[..., Workload], wait: Wait) -> None:
 
 
 def time_file(path: str, workload: Callable[..., Workload], wait: Wait) -> None:
-    """Prints a result for each peer of `workload(op, dtype, shape[, axes])`, on each line of the file."""
+    """Prints a result for each peer of `workload(op, dtype, shape[, axes], **words)`, on each line of the file."""
     with open(path, encoding="utf-8-sig") as file:
         lines = [" ".join(text.split("#")[0].split()) for text in file]
     for line in filter(None, lines):

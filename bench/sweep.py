@@ -1,6 +1,6 @@
 """Times ndcuda on random workloads, and prints the worst first.
 
-Usage, beside `bench`: python3 sweep.py SEED [--count N] [--largest BYTES] [--scaling]
+Usage, beside `bench`: python3 sweep.py SEED [--count N] [--largest BYTES] [--scaling | --list]
 docs/performance.md defines the workloads and the method.
 """
 
@@ -121,12 +121,15 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=300)
     parser.add_argument("--largest", type=float, default=1e10, help="the most bytes that a workload moves")
     parser.add_argument("--scaling", action="store_true", help="compare a tenth of that with all of it")
+    parser.add_argument("--list", action="store_true", help="only print the workloads")
     options = parser.parse_args()
     rng, here = random.Random(options.seed), Path(__file__).parent
     bench = [str(here / "bench")]
     if options.scaling:
         raise SystemExit(not print_scaling(rng, bench, options.largest))
     lines = ["copy f32 268435456", *(workload(rng, options.largest) for _ in range(options.count))]
+    if options.list:
+        return print(*lines, sep="\n")
     python = [workload(rng, options.largest, python=True) for _ in range(options.count // 15)]
     copy, *rows = time(bench, lines) + time([sys.executable, str(here / "from_python.py")], python)
 
