@@ -68,8 +68,9 @@ def laid_out(x: Array, words: dict[str, bool]) -> Array:
     return np.asfortranarray(x) if "fortran" in words else x[..., ::-1] if "reversed" in words else x
 
 
-def built_in(op: str, x: Array, y: Array, axis: int) -> Case | None:
-    mask, backwards = x < 50 if op in ["where", "nonzero", "masked"] else None, np.arange(x.shape[axis])[::-1].copy()
+def built_in(op: str, x: Array, y: Array, axis: int, words: dict[str, bool]) -> Case | None:
+    mask = np.ascontiguousarray(x < 50) if op in ["where", "nonzero", "masked"] else None
+    backwards = np.arange(x.shape[axis])[::-1].copy()
     cases: dict[str, tuple[list[Array], Function]] = dict(
         sum=([x], partial(np.sum, axis=axis)),
         max=([x], partial(np.max, axis=axis)),
@@ -79,7 +80,7 @@ def built_in(op: str, x: Array, y: Array, axis: int) -> Case | None:
         less=([x], lambda x: x < 50),
         where=([mask, x, y], np.where),
         take=([x, backwards], partial(np.take, axis=axis)),
-        nonzero=([mask], np.flatnonzero),
+        nonzero=([laid_out(mask, words) if op == "nonzero" else None], np.flatnonzero),
         masked=([x, mask], lambda x, mask: x[mask]),
         concatenate=([x, x], lambda *arrays: np.concatenate(arrays, axis)),
         full=([], lambda: np.full(x.shape, 50, x.dtype)),
@@ -93,7 +94,7 @@ def workload(op: str, dtype: str, shape: Shape, axes: Shape = (), **words: bool)
     add = None if dtype == "f16" else partial(ufunc, dtype, bodies.add, 2)
     cases: dict[str, Case] = dict(
         copy=([x], lambda x: np.positive(x, out=y), None),
-        permute=([x], lambda x: np.ascontiguousarray(x.transpose(*order, *range(len(order), x.ndim))), None),
+        permute=([x], lambda x: x.transpose(*order, *range(len(order), x.ndim)).copy(), None),
         field=([x], lambda x: x[:, 0].copy(), None),
         row_sum=([x], lambda x: x.sum(-1), partial(gufunc, dtype, bodies.row_sum, "(n)->()")),
         col_sum=([x.T], lambda x: x.sum(-1), partial(gufunc, dtype, bodies.row_sum, "(n)->()")),
@@ -118,7 +119,7 @@ def workload(op: str, dtype: str, shape: Shape, axes: Shape = (), **words: bool)
             lambda: stencil,
         ),
     )
-    inputs, with_numpy, compile_numba = built_in(op, x, y, (*axes, 0)[0]) or cases[ALIASES.get(op, op)]
+    inputs, with_numpy, compile_numba = built_in(op, x, y, (*axes, 0)[0], words) or cases[ALIASES.get(op, op)]
     peers: Peers = dict(numpy=partial(with_numpy, *inputs))
     if compile_numba:
         peers["numba-parallel"] = partial(compile_numba(), *inputs)

@@ -1,11 +1,12 @@
 //! The built-in reductions, selections and conversions, each with its check in `f64`.
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use ndcuda::kernel::{Number, Real};
 use ndcuda::ops::{self, Summand};
 use ndcuda::prelude::*;
 
-use crate::case::{Case, running};
+use crate::case::{Case, Timed, running};
+use crate::data;
 use crate::timing::Measurement;
 use crate::workload::Workload;
 
@@ -28,7 +29,10 @@ pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
     match workload.dtype.as_str() {
         "u8" => measure_for::<u8>(device, workload, 0.0),
         // The CPU's scans are sequential sums, which drift by whole percents over millions of values.
-        "f32" => measure_for::<f32>(device, workload, if workload.op == "running_sum" { 1e-2 } else { 1e-4 }),
+        "f32" if workload.op == "running_sum" && device.kind() == ndcuda::DeviceKind::Cpu => {
+            measure_for::<f32>(device, workload, 1e-2)
+        }
+        "f32" => measure_for::<f32>(device, workload, 1e-4),
         "f64" => measure_for::<f64>(device, workload, 1e-9),
         dtype => bail!("`{}` is not timed for {dtype}", workload.op),
     }
@@ -75,12 +79,16 @@ fn measure_for<T: Real + Summand>(
             b.check(timed, 1, |k| vec![element(k / inner / extent, extent - 1 - k / inner % extent, k)])
         }
         "nonzero" => {
-            let (mask, positions) = (ops::less(x, 50)?, positions());
-            b.check(b.time(mask.len(), || mask.flat_nonzero()), 1, |k| vec![positions[k] as f64])
+            let (mask, positions) = (data::laid_out(ops::less(x, 50)?, workload.layout)?, positions());
+            let timed = counted(b.time(mask.len(), || mask.flat_nonzero()), positions.len());
+            // The gaps are the mask's.
+            let measurement = b.check_without_gaps(timed, 1, |k| vec![positions[k] as f64])?;
+            Ok(measurement.with_gaps(workload.layout, mask.len()))
         }
         "masked" => {
             let (mask, positions) = (ops::less(x, 50)?, positions());
-            b.check(b.time(size + mask.len(), || x.masked(&mask)), 1, |k| vec![b.at(0, positions[k])])
+            let timed = counted(b.time(size + mask.len(), || x.masked(&mask)), positions.len());
+            b.check(timed, 1, |k| vec![b.at(0, positions[k])])
         }
         "concatenate" => {
             let timed = b.time(2 * size, || ndcuda::concatenate(&[x.view(), x.view()], axis));
@@ -88,4 +96,10 @@ fn measure_for<T: Real + Summand>(
         }
         _ => b.check(b.time(0, || device.full(b.shape, 50u8.cast::<T>())), 1, |_| vec![50.0]),
     }
+}
+
+fn counted<T>(timed: Timed<T>, len: usize) -> Timed<T> {
+    let (measurement, out) = timed?;
+    ensure!(out.len() == len, "the result has {} elements, not {len}", out.len());
+    Ok((measurement, out))
 }

@@ -61,10 +61,22 @@ impl<'a, T: Number> Case<'a, T> {
         row_len: usize,
         expected: impl Fn(usize) -> Vec<f64> + Sync,
     ) -> Result<Measurement> {
+        Ok(self
+            .check_without_gaps(timed, row_len, expected)?
+            .with_gaps(self.workload.layout, self.x.nbytes()))
+    }
+
+    /// The same for a call that does not read the first operand.
+    pub fn check_without_gaps<U: Number>(
+        &self,
+        timed: Timed<U>,
+        row_len: usize,
+        expected: impl Fn(usize) -> Vec<f64> + Sync,
+    ) -> Result<Measurement> {
         let (mut measurement, out) = timed?;
         check_rows(&out, row_len, self.x.len() * row_len / out.len().max(1), self.tolerance, expected)?;
         measurement.bytes += size_of_val(&out[..]);
-        Ok(measurement.with_gaps(self.workload.layout, self.x.nbytes()))
+        Ok(measurement)
     }
 }
 

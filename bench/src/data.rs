@@ -23,8 +23,12 @@ pub fn on_device<T: Number>(device: &Device, seed: u64, shape: &[usize]) -> Resu
 
 /// Input 0, in the workload's layout.
 pub fn first_operand<T: Number>(device: &Device, workload: &Workload) -> Result<DeviceArray<T>> {
-    let values = on_device::<T>(device, 0, &workload.shape)?;
-    let mut operand = match workload.layout {
+    laid_out(on_device(device, 0, &workload.shape)?, workload.layout)
+}
+
+pub fn laid_out<T: Number>(values: DeviceArray<T>, layout: Layout) -> Result<DeviceArray<T>> {
+    let device = values.device();
+    let mut operand = match layout {
         Layout::C => return Ok(values),
         Layout::Fortran => device.empty_in(values.shape(), Order::F)?,
         Layout::Reversed => device.empty(values.shape())?.flip(-1)?,

@@ -104,7 +104,10 @@ impl<T: Real> Atomic<'_, T> {
         }
         // SAFETY: `new`'s caller vouches for the address.
         match unsafe { arch::add_float(self.address, value) } {
-            Some(old) => old,
+            Some(old) => {
+                arch::pause_rarely();
+                old
+            }
             None => self.fetch_update(|old| old.plus(value)),
         }
     }
@@ -141,6 +144,8 @@ impl<T: Real> Atomic<'_, T> {
     #[inline(always)]
     #[track_caller]
     fn update(self, operation: Operation<T>, value: T) -> T {
+        // Any update may be a turn of a loop that waits.
+        arch::pause_rarely();
         self.watch.atomically(self.address, Access::AtomicUpdate, || self.apply(operation, value))
     }
 

@@ -5,6 +5,9 @@ use num_complex::Complex;
 use crate::float::Float;
 
 /// Functions of a complex number, on their principal branches.
+///
+/// On the CPU, `z.sqrt()` of a `c64` or `c128` finds `num-complex`'s own method first, as do `exp` and `ln`. Those
+/// are accurate only relative to the result's size. `ComplexFloat::sqrt(z)` is this one on every device.
 pub trait ComplexFloat {
     /// The type of its parts.
     type Part;
@@ -36,14 +39,17 @@ impl<T: Float> ComplexFloat for Complex<T> {
 
     #[inline]
     fn exp(self) -> Self {
-        let size = self.re.exp();
+        // The parts may fit where the size does not.
+        let (size, root) = (self.re.exp(), (T::of(0.5) * self.re).exp());
+        let scaled = |part: T| if size == T::HIGHEST { root * part * root } else { size * part };
         // An infinite size would turn a zero into NaN.
-        Self::new(size * self.im.cos(), if self.im == T::ZERO { self.im } else { size * self.im.sin() })
+        Self::new(scaled(self.im.cos()), if self.im == T::ZERO { self.im } else { scaled(self.im.sin()) })
     }
 
     #[inline]
     fn ln(self) -> Self {
-        Self::new(ComplexFloat::abs(self).ln(), ComplexFloat::arg(self))
+        let (smaller, root) = within_range(self);
+        Self::new(ComplexFloat::abs(smaller).ln() + (root * root).ln(), ComplexFloat::arg(self))
     }
 
     #[inline]
@@ -52,9 +58,17 @@ impl<T: Float> ComplexFloat for Complex<T> {
             return Self::new(self.im.abs(), self.im);
         }
         // The larger part has no cancellation, and gives the smaller.
-        let larger = (T::of(0.5) * ComplexFloat::abs(self) + T::of(0.5) * self.re.abs()).sqrt();
+        let (scaled, root) = within_range(self);
+        let larger = root * (T::of(0.5) * ComplexFloat::abs(scaled) + T::of(0.5) * scaled.re.abs()).sqrt();
         let smaller = if larger == T::ZERO { larger } else { T::of(0.5) * self.im.abs() / larger };
         let (re, im) = if self.re < T::ZERO { (smaller, larger) } else { (larger, smaller) };
         Self::new(re, im.copysign(self.im))
     }
+}
+
+/// The number, divided by a square if its size would overflow; and the root of that square.
+#[inline]
+fn within_range<T: Float>(z: Complex<T>) -> (Complex<T>, T) {
+    let root = if z.re.abs() + z.im.abs() == T::HIGHEST { T::of(2.0) } else { T::ONE };
+    (Complex::new(z.re / (root * root), z.im / (root * root)), root)
 }

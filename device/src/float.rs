@@ -43,6 +43,10 @@ macro_rules! functions {
         )*}
     };
     (@cpu f32 exp($value:expr)) => { exp($value) };
+    (@cpu $type:ident erf($value:expr)) => { libm::Libm::<$type>::erf($value) };
+    (@cpu $type:ident erfc($value:expr)) => { libm::Libm::<$type>::erfc($value) };
+    (@cpu $type:ident gamma($value:expr)) => { libm::Libm::<$type>::tgamma($value) };
+    (@cpu $type:ident lgamma($value:expr)) => { libm::Libm::<$type>::lgamma($value) };
     (@cpu $type:ident $name:ident($($arg:expr),*)) => { $type::$name($($arg),*) };
     (@half $type:ident $($name:ident($($arg:ident),*))*) => {
         impl Float for $type {$(
@@ -89,6 +93,10 @@ functions! {
     "The inverse hyperbolic sine." asinh() = __nv_asinhf, __nv_asinh;
     "The inverse hyperbolic cosine." acosh() = __nv_acoshf, __nv_acosh;
     "The inverse hyperbolic tangent." atanh() = __nv_atanhf, __nv_atanh;
+    "The error function." erf() = __nv_erff, __nv_erf;
+    "`1 - erf()`, accurate where that is near zero." erfc() = __nv_erfcf, __nv_erfc;
+    "The gamma function." gamma() = __nv_tgammaf, __nv_tgamma;
+    "The natural logarithm of its absolute value." lgamma() = __nv_lgammaf, __nv_lgamma;
 }
 
 /// Within two units in the last place, as libdevice's is. Unlike the standard library's, it vectorises.

@@ -2,6 +2,7 @@
 
 use crate::arg::by_value;
 use crate::divisor::Axes;
+use crate::thread;
 
 /// The most axes in one launch. The host loops over any others.
 pub const MAX_AXES: usize = 8;
@@ -26,5 +27,21 @@ impl<const K: usize> Lattice<K> {
     #[inline(always)]
     pub fn locate(&self, position: u32) -> [u64; K] {
         self.axes.locate(position, self.origins, |which, axis| self.strides[axis][which])
+    }
+
+    /// In blocks of one thread, as the CPU has them: this thread's share of the positions, as lines along the first
+    /// axis. Each is its first quantities and its length.
+    #[inline(always)]
+    pub fn lines(&self) -> Option<impl Iterator<Item = ([u64; K], usize)>> {
+        (cfg!(not(target_arch = "nvptx64")) && thread::block_dim_x() == 1).then(|| {
+            let (share, line) = (self.len.div_ceil(thread::grid_dim_x()), self.axes.extents[0]);
+            let mut next = thread::block_idx_x() * share;
+            let end = self.len.min(next + share);
+            core::iter::from_fn(move || {
+                let first = next;
+                next = end.min(first + line.get() - line.div_rem(first).1);
+                (first < end).then(|| (self.locate(first), (next - first) as usize))
+            })
+        })
     }
 }

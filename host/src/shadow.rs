@@ -7,7 +7,7 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
-use crate::copy::host;
+use crate::copy::{host, planes};
 use crate::device::DeviceKind;
 use crate::error::{Result, Tuple, ensure};
 use crate::plan::Nest;
@@ -28,7 +28,7 @@ fn each(array: &RawArray, distance: u64, singly: bool, visit: impl Fn(*mut u8, u
     if !singly && nest.axes.first().is_some_and(|axis| axis.strides[0] == size as i64) {
         size *= nest.axes.remove(0).extent;
     }
-    nest.pieces(usize::MAX, 2).iter().for_each(|plane| host::walk(&plane, |shadow, _| visit(shadow, size)));
+    planes::walk(&nest, |shadow, _| visit(shadow, size));
 }
 
 /// Notes that all of an array has been written.

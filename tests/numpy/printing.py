@@ -8,6 +8,7 @@ import numpy as np
 rng = np.random.default_rng(1)
 SHAPES = [(), (), (1,), (5,), (0, 3), (30,), (2, 3), (2, 2, 3), (3, 19)]
 RECORDS = [[("id", "i4"), ("mass", "f8")], [("ok", "?"), ("at", "f4", 2), ("name", "U3")], [("only", [("x", "u1")])]]
+LARGE = [[("row", "u1", 1001)], [("grid", "i1", (3, 7, 50)), ("id", "u1")]]
 
 
 def floats(shape):
@@ -28,7 +29,7 @@ def random_array(shape, dtype):
     elif array.dtype.kind == "f":
         array[...] = floats(shape)
     elif array.dtype.kind == "U":
-        array[...] = rng.choice(["", "a", "né", "xyz"], size=shape)
+        array[...] = rng.choice(["", "a", "né", "xyz", "a'b", '"', "'\"\\", "\t\x01"], size=shape)
     else:
         limit = 10 ** rng.integers(0, 12)
         array[...] = np.asarray(rng.integers(-limit, limit, size=shape)).astype(dtype)
@@ -36,8 +37,8 @@ def random_array(shape, dtype):
 
 
 with np.errstate(all="ignore"):
-    for dtype in ["?", "u1", "i2", "i8", "u8", "U3", *RECORDS] + ["f2", "f4", "f8", "c8", "c16"] * 5:
-        for shape in SHAPES:
+    for dtype in ["?", "u1", "i2", "i8", "u8", "U3", *RECORDS, *LARGE] + ["f2", "f4", "f8", "c8", "c16"] * 5:
+        for shape in [(), (2,)] if dtype in LARGE else SHAPES:
             array, file = random_array(shape, dtype), io.BytesIO()
             np.save(file, array)
             print(json.dumps([file.getvalue().hex(), str(array)]))

@@ -72,5 +72,4 @@ def random_case():
     return case
 
 
-for _ in range(2400):
-    print(json.dumps(random_case(), separators=(",", ":")))
+print(*dict.fromkeys(json.dumps(random_case(), separators=(",", ":")) for _ in range(2800)), sep="\n")

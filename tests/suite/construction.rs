@@ -49,6 +49,12 @@ fn ranges(device: &Device) -> Outcome {
     assert_eq!(device.arange(1.0f32, 0.0, -0.25)?.to_vec()?, [1.0, 0.75, 0.5, 0.25]);
     assert_eq!(device.arange(0.0, 0.35, 0.1)?.to_vec()?, [0.0, 0.1, 0.2, 0.300_000_000_000_000_04]);
     assert_eq!(device.arange(5, 2, 1)?.shape(), [0]);
+    for (stop, step, len) in
+        [(1.0f32, 0.01, 100), (0.3, 0.1, 3), (10.0, 0.01, 1000), (1e-30, 1e30, 1), (-1.0, 0.1, 0)]
+    {
+        assert_eq!(device.arange(0.0, stop, step)?.len(), len, "to {stop} by {step}");
+    }
+    assert_eq!(device.arange(f16::ZERO, f16::ONE, f16::from_f32(0.1))?.len(), 10);
     assert_eq!(device.arange(1e308, 1.7e308, 5e307)?.to_vec()?, [1e308, 1.5e308]);
     assert!(device.empty::<u8>([usize::MAX, 0]).is_err());
     assert_same(&device.arange(0, 70_001, 1)?.to_vec()?, &Vec::from_iter(0..70_001), "long");

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use fastrand::Rng;
-use ndcuda::kernel::Real;
+use ndcuda::kernel::{Number, Real};
 use ndcuda::ndarray::{Array2, Array3, ArrayD};
 use ndcuda::prelude::*;
 use ndcuda::{DeviceKind, ErrorKind};
@@ -15,7 +15,7 @@ use crate::kernels::records::{Odd, Padded};
 use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
-    teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
+    long_columns_in_and_out, teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
     ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
@@ -163,6 +163,9 @@ fn inputs_in_f_order(device: &Device) -> Outcome {
         &[long, 601][..],
         &[3, long / 3, 601],
         &[9, 1500],
+        // The CPU transposes the first of these in pieces, and its cores share the columns of the second.
+        &[400, 601],
+        &[3, if device.kind() == DeviceKind::Simulator { 2001 } else { 200_001 }],
         &[many, 7, 11, 13, 5],
         &[40, many, 70, 3],
         &[500, many, 3, 9],
@@ -171,6 +174,34 @@ fn inputs_in_f_order(device: &Device) -> Outcome {
         check_collectives!(x);
     }
     Ok(())
+}
+
+fn long_columns_in_and_out(device: &Device) -> Outcome {
+    let (mut random, long) = (Rng::with_seed(14), 701);
+    for columns in [3, 70, sized(device, 400, 4000)] {
+        let mut operand =
+            || Operand::<u32>::new(device, &mut random, Embedding::dense(&[columns, long], [1, 0]));
+        let (x, out, host) = (operand()?, operand()?, iota(&[long, columns], |k| k));
+        let expected = recurrence_on_host(&x.values, out.values.clone(), long);
+        out.check(&expected, |out| recurrence.call_into((x.view()?, 7), (out,)))?;
+
+        let mut expected = host.mapv(u64::from);
+        expected.accumulate_axis_inplace(ndcuda::ndarray::Axis(0), |&before, value| *value += before);
+        assert!(device.to_device(&host)?.cumsum(0)?.to_ndarray()? == expected, "{columns} columns");
+    }
+    Ok(())
+}
+
+/// What `recurrence` makes of rows of `n`, from a level of 7.
+fn recurrence_on_host<T: Real>(x: &[T], mut out: Vec<T>, n: usize) -> Vec<T> {
+    for (row, out) in x.chunks(n).zip(out.chunks_mut(n)) {
+        let mut level = 7u64;
+        for i in 0..n {
+            level += row[i].cast::<u64>() + row[n - 1 - i].cast::<u64>();
+            out[i] = if row[i].cast::<u64>() % 2 == 0 { level.cast() } else { out[i] };
+        }
+    }
+    out
 }
 
 fn teams_on_any_layout(device: &Device) -> Outcome {
@@ -191,14 +222,7 @@ fn plain_bodies_on_any_layout(device: &Device) -> Outcome {
     macro_rules! check {
         ($T:ty, $shape:expr, $x:expr, $out:expr) => {{
             let (x, out, n): (Operand<$T>, Operand<$T>, _) = ($x?, $out?, $shape[$shape.len() - 1]);
-            let mut expected = out.values.clone();
-            for (row, out) in x.values.chunks(n).zip(expected.chunks_mut(n)) {
-                let mut level: $T = 7;
-                for i in 0..n {
-                    level = level.wrapping_add(row[i]).wrapping_add(row[n - 1 - i]);
-                    out[i] = if row[i] % 2 == 0 { level } else { out[i] };
-                }
-            }
+            let expected = recurrence_on_host(&x.values, out.values.clone(), n);
             out.check(&expected, |out| recurrence.call_into((x.view()?, 7), (out,)))?;
         }};
     }
@@ -253,7 +277,13 @@ fn windows_follow_any_access(device: &Device) -> Outcome {
 fn small_vectors(device: &Device) -> Outcome {
     let mut random = Rng::with_seed(4);
     for n in [1, 2, 3, 8, 9, 16, 23, 24, 25] {
-        let x = Operand::<u32>::dense(device, &mut random, &[sized(device, 3000, 2_200_000) / n, n])?;
+        // Only a large job gets the small variant, so one keeps its size under the sanitizer.
+        let len = if n == 9 && matches!(device.kind(), DeviceKind::Cuda(_)) {
+            2_200_000
+        } else {
+            sized(device, 3000, 2_200_000)
+        };
+        let x = Operand::<u32>::dense(device, &mut random, &[len / n, n])?;
         let middle = |row: &[u32]| *row.to_vec().select_nth_unstable(n / 2).1;
         assert_same(
             &median.call((x.view()?,))?.to_vec()?,

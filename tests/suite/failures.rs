@@ -125,8 +125,13 @@ fn a_panic_in_a_called_function(device: &Device) -> Outcome {
 }
 
 fn waiting_threads_never_hang(device: &Device) -> Outcome {
+    let (mut whole, mut real) = (0u32, 0f32);
+    await_last.launch(device, [1, 96], (&mut whole,))?;
+    await_last.launch(device, [1, 96], (&mut real,))?;
+    assert_eq!((whole, real), (1, 1.0));
+
     let blocks = abandon.resident_blocks(device, 96, 0)?;
-    for how in 0..7 {
+    for how in 0..10 {
         let fault = fault_of(abandon.launch(device, [blocks, 96], (Cooperative, how, &mut 0)));
         assert_eq!(
             (fault.message.as_str(), fault.block[0] as usize + 1),

@@ -70,6 +70,11 @@ fn shared_memory_above_48_kib(device: &Device) -> Outcome {
     large_shared.launch(device, LaunchConfig::new(1, 256).shared_bytes(50_000), (&mut values, &mut room))?;
     assert_same(&values, &Vec::from_iter((0..10_000).map(|i| 9_999 - i + 2 * i + 7)), "values");
     assert_eq!(room, 12_500);
+
+    // That much would fit alone.
+    let config = LaunchConfig::new(1, 256).shared_bytes(device.properties().max_shared - 150_000);
+    let error = large_shared.launch(device, config, (&mut values, &mut room)).expect_err("it is too much");
+    assert!(*error.kind() == ErrorKind::Launch && error.to_string().contains("shared memory"), "{error}");
     Ok(())
 }
 
@@ -221,6 +226,20 @@ fn complex_and_bf16(device: &Device) -> Outcome {
     ] {
         other_numbers.launch(device, [1, 1], (c64::new(z.0, z.1), bf16::ZERO, &mut out))?;
         assert_eq!(out[5], c64::new(root.0, root.1));
+    }
+    // These fit, although the size of the argument or of the result does not.
+    let huge = c128::new(3e38, 3e38);
+    for (z, which, expected) in [
+        (huge, 5, huge.sqrt()),
+        (huge, 4, huge.ln()),
+        (c128::new(88.875, 0.75), 3, c128::new(88.875, 0.75).exp()),
+    ] {
+        other_numbers.launch(device, [1, 1], (z.cast(), bf16::ZERO, &mut out))?;
+        assert!(
+            (out[which].cast::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
+            "{z}: {}",
+            out[which]
+        );
     }
     Ok(())
 }

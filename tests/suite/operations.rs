@@ -190,6 +190,22 @@ fn float_sums_are_accurate_and_repeatable(device: &Device) -> Outcome {
         max_relative = 5e-7
     );
     assert_eq!([x.sum(None)?.read()?, x.sum(None)?.read()?], [sum; 2]);
+
+    // Sums of these are exact as integers.
+    let whole = Vec::from_iter((0..sized(device, 50_000, 3_000_000)).map(|_| random.u64(..1 << 53)));
+    let doubles = device.to_device(&whole)?.cast::<f64>()?;
+    let totals = Vec::from_iter(whole.iter().scan(0u128, |total, &value| {
+        *total += u128::from(value);
+        Some(*total as f64)
+    }));
+    assert_relative_eq!(doubles.sum(None)?.read()?, totals[totals.len() - 1], max_relative = 1e-15);
+    assert_relative_eq!(doubles.cumsum(None)?.to_vec()?[..], totals[..], max_relative = 1e-12);
+
+    // The sums of the rows do not fit an `f16`.
+    let halves = device
+        .to_device(&iota(&[2, 4], |k| f16::from_f32(if k < 4 { 30_000.0 } else { -30_000.0 })))?
+        .slice(s![.., ..3])?;
+    assert_eq!([halves.sum(None)?.read()?, halves.mean(None)?.read()?], [f16::ZERO; 2]);
     Ok(())
 }
 
@@ -289,13 +305,17 @@ fn masks(device: &Device) -> Outcome {
         array![[1, 2], [5, 6]].into_dyn()
     );
     assert_eq!(x.masked(&[Bool::FALSE; 3])?.shape(), [0, 2]);
+    refused(
+        device.to_device(&Bool::TRUE)?.nonzero(),
+        "an array with no axes has no indices: use `flat_nonzero`",
+    );
     refused(x.masked(&[Bool::TRUE; 2]), "a mask of shape (2,) does not fit shape (3, 2)");
     Ok(())
 }
 
 /// A copy would be left in the pool's cache.
 fn strided_operands_are_not_copied(device: &Device) -> Outcome {
-    let side = sized(device, 200, 8000);
+    let side = sized(device, 600, 8000);
     let (x, row) = (device.full([side, 2 * side], 1f32)?.slice(s![.., 1..;2])?, device.full(side, 2f32)?);
     let mut out = device.empty::<f32>([side, side])?;
     device.release_cached_memory()?;
@@ -305,7 +325,13 @@ fn strided_operands_are_not_copied(device: &Device) -> Outcome {
         (out.view().slice(s![.., 1..])?.max(None)?.read()?, x.sum(None)?.read()?),
         (5.0, (side * side) as f32)
     );
-    // The driver's pool grows in steps of 32 MiB.
-    assert!(device.memory_usage()?.cached - before <= 32 << 20);
+    // The driver's pool grows in steps of 32 MiB. Scratch stays under 5%.
+    let allowed = if matches!(device.kind(), ndcuda::DeviceKind::Cuda(_)) {
+        32 << 20
+    } else {
+        (x.nbytes() + out.nbytes()) / 20
+    };
+    let grown = device.memory_usage()?.cached - before;
+    assert!(grown <= allowed, "the pool has grown by {grown} bytes");
     Ok(())
 }

@@ -15,7 +15,7 @@ cases!(calls_agree_with_numpy, output_only_dimensions, bad_core_axes, in_place, 
 
 fn calls_agree_with_numpy(device: &Device) -> Outcome {
     let lines = include_str!("../numpy/signatures.jsonl").lines();
-    assert!(lines.clone().count() >= 2000);
+    assert!(std::collections::HashSet::<_>::from_iter(lines.clone()).len() >= 2000);
     for line in lines {
         let case: Value = serde_json::from_str(line)?;
         let shapes = |key: &str| {
@@ -82,6 +82,8 @@ fn output_only_dimensions(device: &Device) -> Outcome {
     assert_eq!(counts.to_vec()?, [11, 10, 12, 10, 10, 13, 10, 10]);
     let message = "cannot call `add_counts` (n)->(bins): only the output `counts` has dimension `bins`: supply it with `call_into`";
     refused(add_counts.call((&x,)), message);
+    let message = "cannot call `cross` (3),(3)->(3): core axis 0 is 4 in `b` of shape (2, 4), but the signature fixes it at 3";
+    refused(cross.call((&[1, 2, 3], &device.zeros([2, 4])?)), message);
     Ok(())
 }
 
@@ -119,6 +121,11 @@ fn in_place(device: &Device) -> Outcome {
     let mut square = iota(&[40, 40], |_| 1);
     cumsum.on(device).axes(&[&[0], &[1]]).memory_budget(4096).call_in_place(&mut square, ())?;
     assert_eq!(square, iota(&[40, 40], |k| i64::from(k % 40 + 1)));
+
+    // With `m` absent, each row of the result needs all of the matrix.
+    let mut square = iota(&[40, 40], |_| 1);
+    matmul.on(device).memory_budget(4096).call_in_place(&mut square, (&[1; 40],))?;
+    assert_eq!(square, iota(&[40, 40], |_| 40));
     Ok(())
 }
 

@@ -131,14 +131,16 @@ fn unfilled_arrays(_: &Device) -> Outcome {
         check_fault(&fault, "accumulate", "it reads global memory that nothing has written");
         assert_eq!(fault.cause, Cause::Unwritten);
     }
+    check_fault(&fault_of(add_up.launch(device, [1, 1], (&half, &mut 0))), "add_up", "nothing has written");
 
     // Padding needs no writing.
     let mut record = device.record::<Padded>()?;
     record.view_mut().field(Padded::flag)?.write(Bool::TRUE)?;
     record.view_mut().field(Padded::weight)?.write(1.5)?;
-    assert!(record.read().is_err());
+    assert!(record.read().is_err() && ndcuda::ops::select(true, &record, &record).is_err());
     record.view_mut().field(Padded::half)?.write(f16::ONE)?;
     assert_eq!(record.read()?.weight, 1.5);
+    assert_eq!(ndcuda::ops::select(true, &record, &record)?.read()?.weight, 1.5);
     Ok(())
 }
 

@@ -87,7 +87,13 @@ fn a_stream_returns_only_its_own_failures(device: &Device) -> Outcome {
     failing.record()?.synchronize()?;
     sound.synchronize()?;
     assert_eq!(fault_of(launch.and_then(|()| failing.synchronize())).message, "asked to fail");
-    Ok(failing.synchronize()?)
+    failing.synchronize()?;
+
+    // The next user of a dropped stream does not inherit its failure.
+    let launch = device.stream()?.run(|| add_one.launch(device, [1, 1], (&mut device.zeros(1)?, true)));
+    device.stream()?.synchronize()?;
+    assert_eq!(fault_of(launch.and_then(|()| device.synchronize())).message, "asked to fail");
+    Ok(())
 }
 
 fn events_time_the_work(device: &Device) -> Outcome {

@@ -26,7 +26,7 @@ pub struct Cast {
     pub lattice: Lattice<2>,
     /// The source's type.
     pub from: NumberType,
-    /// Whether a run is [`run_len`] elements, rather than one.
+    /// Whether a run is [`run_len`] elements, rather than one. It is one in blocks of one thread.
     pub vectors: bool,
 }
 by_value!([] Cast);
@@ -37,6 +37,16 @@ by_value!([] Cast);
 /// The addresses must be valid and aligned to the size of a run, and no destination may be another's.
 #[kernel(T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
 pub unsafe fn cast<T: Number>(Constant(&Cast { ref lattice, from, vectors }): Constant<Cast>) {
+    if let Some(lines) = lattice.lines() {
+        macro_rules! dispatch {
+            ($($variant:ident $type:ty, $name:literal;)*) => {
+                match from { $(NumberType::$variant => convert_line::<$type, T> as unsafe fn(_, _, _)),* }
+            };
+        }
+        let convert = ndcuda::with_number_types!(dispatch);
+        // SAFETY: passed on to the caller.
+        return lines.for_each(|(places, len)| unsafe { convert(places, lattice.strides[0], len) });
+    }
     let first = thread::block_idx_x() * THREADS * RUNS as u32 + thread::thread_idx_x();
     // A thread past the end converts the last run again, and does not store it.
     let positions: [u32; RUNS] = core::array::from_fn(|run| first + run as u32 * THREADS);
@@ -52,6 +62,21 @@ pub unsafe fn cast<T: Number>(Constant(&Cast { ref lattice, from, vectors }): Co
     }
     // SAFETY: passed on to the caller.
     unsafe { ndcuda::with_number_types!(dispatch) }
+}
+
+unsafe fn convert_line<S: Number, T: Number>([to, from]: [u64; 2], steps: [i64; 2], len: usize) {
+    let (to, from, dense) =
+        (global::<T>(to), global::<S>(from), [size_of::<T>() as i64, size_of::<S>() as i64]);
+    let convert = |[to_step, from_step]: [i64; 2], index: usize| {
+        let offset = |step: i64| index as isize * step as isize;
+        // SAFETY: as for `cast`.
+        unsafe { to.byte_offset(offset(to_step)).write(from.byte_offset(offset(from_step)).read().cast()) }
+    };
+    // Constant steps let the loop vectorise.
+    match steps == dense {
+        true => (0..len).for_each(|index| convert(dense, index)),
+        false => (0..len).for_each(|index| convert(steps, index)),
+    }
 }
 
 #[inline(always)]

@@ -40,6 +40,12 @@ by_value!([] Take);
 /// be another's.
 #[kernel(WORD = [1, 2, 4, 8, 16])]
 pub unsafe fn take<const WORD: usize>(Constant(&Take { ref lattice, extent, stride }): Constant<Take>) {
+    if let Some(lines) = lattice.lines() {
+        // SAFETY: passed on to the caller.
+        return lines.for_each(|(places, len)| unsafe {
+            take_line::<WORD>(places, lattice.strides[0], len, extent, stride)
+        });
+    }
     let first = thread::block_idx_x() * THREADS * TAKEN as u32 + thread::thread_idx_x();
     // A thread past the end reads the last word again, and does not store it.
     let positions: [u32; TAKEN] = core::array::from_fn(|which| first + which as u32 * THREADS);
@@ -56,6 +62,28 @@ pub unsafe fn take<const WORD: usize>(Constant(&Take { ref lattice, extent, stri
                 word.store_part(global(places[which][0]), WORD);
             }
         }
+    }
+}
+
+#[inline(always)]
+unsafe fn take_line<const WORD: usize>(
+    places: [u64; 3],
+    steps: [i64; 3],
+    len: usize,
+    extent: usize,
+    stride: i64,
+) {
+    // SAFETY: as for `take`.
+    let take = |word: usize, size: usize| unsafe {
+        let [to, from, index] = [0, 1, 2].map(|k| places[k].wrapping_add_signed(word as i64 * steps[k]));
+        let from =
+            from.wrapping_add_signed(global::<i64>(index).read().checked_place(extent) as i64 * stride);
+        global::<u8>(to).copy_from_nonoverlapping(global(from), size);
+    };
+    if steps == [WORD as i64, WORD as i64, 0] {
+        take(0, len * WORD)
+    } else {
+        (0..len).for_each(|word| take(word, WORD))
     }
 }
 

@@ -72,10 +72,12 @@ pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<Token
         },
         block: match suffix {
             "tiled" => quote!(#device::gufunc::params::TiledParams<#count>),
+            "serial" => quote!(#device::gufunc::serial::Fed<#count>),
             _ => quote!(#device::gufunc::params::Params<#count>),
         },
         body: match suffix {
             "tiled" => quote!(#device::gufunc::run_tiled::<#marker, #count>(block)),
+            "serial" => quote!(#device::gufunc::serial::run::<#marker, #count>(block)),
             _ => quote!(#device::gufunc::run::<#marker, #count, #variant>(block)),
         },
     });

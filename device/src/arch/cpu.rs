@@ -13,11 +13,9 @@ use crate::element::Element;
 use crate::fault::OutOfBounds;
 use crate::vector::Vector;
 
-/// Where a kernel thread stands in its launch.
+/// Where a block stands in its launch.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Position {
-    /// The thread's index in its block.
-    pub thread: [u32; 3],
     /// The block's index in the grid.
     pub block: [u32; 3],
     /// Threads in a block.
@@ -32,14 +30,12 @@ pub struct Position {
 /// Shared memory must be initialised, aligned as asked (to 16 bytes if dynamic), and stay
 /// allocated for as long as the operating-system thread runs.
 pub unsafe trait Thread {
-    /// The thread's place in the launch.
-    fn position(&self) -> Position;
     /// Waits until every thread of the block has arrived at a barrier or ended, and counts the votes.
     fn barrier(&self, vote: bool, site: Site) -> u32;
     /// Waits for the lanes in `mask`, and returns this lane's result.
     fn meet(&self, meeting: Meeting, mask: u32, value: u32, site: Site) -> u32;
-    /// Goes in each turn of a loop that waits for another thread.
-    fn pause(&self);
+    /// Lets the block's other threads run once in every `calls` of these, a power of two up to 1024.
+    fn pause(&self, calls: u32);
     /// The simulator's checks, if this launch has them.
     fn watcher(&self) -> Option<&dyn Watcher>;
     /// The block's shared variable called `key`.
@@ -89,26 +85,53 @@ pub struct Touched {
 
 std::thread_local! {
     static CURRENT: Cell<Option<*const dyn Thread>> = const { Cell::new(None) };
+    // Kernels ask for these so often that a call would cost more than their work.
+    static POSITION: Cell<Option<Position>> = const { Cell::new(None) };
+    static THREAD: [Cell<u32>; 3] = const { [const { Cell::new(0) }; 3] };
+    static WATCHED: Cell<bool> = const { Cell::new(false) };
 }
 
-/// Says which kernel thread this operating-system thread now runs, if any.
+/// Says which executor this operating-system thread now runs kernel threads for, if any.
 ///
 /// # Safety
 /// `thread` must stay valid until the next call.
 #[inline]
 pub unsafe fn set_current(thread: Option<*const dyn Thread>) {
     CURRENT.set(thread);
+    POSITION.set(thread.map(|_| Position::default()));
+    WATCHED.set(thread.is_some() && current(|thread| thread.watcher().is_some()));
 }
 
-/// The position of the running kernel thread, or `None` outside a kernel.
+/// Says which block is running.
+#[inline]
+pub fn set_position(position: Position) {
+    POSITION.set(Some(position));
+}
+
+/// Says which of its threads is.
+#[inline]
+pub fn set_thread_idx(index: [u32; 3]) {
+    THREAD.with(|own| (0..3).for_each(|axis| own[axis].set(index[axis])));
+}
+
+/// The running thread's index in its block.
+#[inline]
+pub fn thread_idx() -> [u32; 3] {
+    position().expect(OUTSIDE);
+    THREAD.with(|own| own.each_ref().map(Cell::get))
+}
+
+/// The position of the running block, or `None` outside a kernel.
 #[inline]
 pub fn position() -> Option<Position> {
-    CURRENT.get().map(|_| current(|thread| thread.position()))
+    POSITION.get()
 }
+
+const OUTSIDE: &str = "this function can only be called from a running kernel";
 
 #[inline]
 fn current<R>(call: impl FnOnce(&dyn Thread) -> R) -> R {
-    let thread = CURRENT.get().expect("this function can only be called from a running kernel");
+    let thread = CURRENT.get().expect(OUTSIDE);
     // SAFETY: `set_current`'s caller keeps the thread valid.
     call(unsafe { &*thread })
 }
@@ -117,11 +140,11 @@ macro_rules! registers {
     ($($name:ident = $field:ident),*) => {$(
         #[inline]
         pub(crate) fn $name() -> [u32; 3] {
-            current(|thread| thread.position().$field)
+            position().expect(OUTSIDE).$field
         }
     )*};
 }
-registers!(thread_idx = thread, block_idx = block, block_dim = block_dim, grid_dim = grid_dim);
+registers!(block_idx = block, block_dim = block_dim, grid_dim = grid_dim);
 
 #[inline(always)]
 pub(crate) fn prefetch(_: *const u8) {}
@@ -173,7 +196,17 @@ pub(crate) fn active_mask() -> u32 {
 }
 
 pub(crate) fn pause() {
-    current(|thread| thread.pause());
+    current(|thread| thread.pause(16));
+}
+
+#[inline]
+pub(crate) fn pause_rarely() {
+    current(|thread| thread.pause(1024));
+}
+
+#[cold]
+pub(crate) fn give_way() {
+    current(|thread| thread.pause(1));
 }
 
 /// The executor itself stops a block whose launch has failed.
@@ -200,7 +233,7 @@ impl Watch {
 
     #[inline]
     pub fn current() -> Self {
-        Self(current(|thread| thread.watcher().is_some()))
+        Self(WATCHED.get())
     }
 
     /// Whether the code runs on the CPU's cores, with nothing to find out about a GPU.
@@ -211,10 +244,9 @@ impl Watch {
 
     /// Comes just before the access.
     #[inline(always)]
-    #[track_caller]
-    pub fn access<T: Element>(self, address: *const T, access: Access) {
+    pub fn access<T: Element>(self, address: *const T, access: Access, site: Site) {
         if self.0 {
-            report(address, access, &mut || {});
+            report(address, access, site, &mut || {});
         }
     }
 
@@ -224,7 +256,7 @@ impl Watch {
     pub fn atomically<T: Element>(self, address: *const T, access: Access, operation: impl Fn() -> T) -> T {
         let mut result = None;
         if self.0 {
-            report(address, access, &mut || result = Some(operation()));
+            report(address, access, Location::caller(), &mut || result = Some(operation()));
         }
         result.unwrap_or_else(operation)
     }
@@ -238,10 +270,9 @@ impl Watch {
 }
 
 #[cold]
-#[track_caller]
-fn report<T: Element>(address: *const T, access: Access, operation: &mut dyn FnMut()) {
+#[inline(never)]
+fn report<T: Element>(address: *const T, access: Access, site: Site, operation: &mut dyn FnMut()) {
     let element = Touched { address: address.addr(), size: size_of::<T>(), zero_padding: T::zero_padding };
-    let site = Location::caller();
     with_watcher(|watcher| watcher.access(element, access, site, operation));
 }
 

@@ -23,6 +23,7 @@ unsafe extern "C" {
     /// The builder replaces each call with the address of the kernel's third parameter.
     safe fn ndcuda_tag() -> &'static Tag;
     safe fn ndcuda_exit() -> !;
+    safe fn ndcuda_clock() -> u32;
     fn ndcuda_move16(to: *mut Vector, from: *const Vector);
     fn ndcuda_add_f32(address: *mut f32, value: f32) -> f32;
     fn ndcuda_add_f64(address: *mut f64, value: f64) -> f64;
@@ -169,7 +170,7 @@ impl Watch {
     }
 
     #[inline(always)]
-    pub fn access<T>(self, _: *const T, _: Access) {}
+    pub fn access<T>(self, _: *const T, _: Access, _: &'static Location) {}
 
     #[inline(always)]
     pub fn atomically<T>(self, _: *const T, _: Access, operation: impl FnOnce() -> T) -> T {
@@ -213,6 +214,16 @@ fn claim(tag: &Tag) -> (u64, &AtomicU64) {
 
 /// Goes in each turn of a loop that waits for another thread.
 pub(crate) use end_if_failed as pause;
+pub(crate) use end_if_failed as give_way;
+
+/// The same where that is unlikely. It looks for a failure for a 256th of the time, which is long enough for any such
+/// loop to come by. Going by an atomic's result instead would make its thread wait for it.
+#[inline(always)]
+pub(crate) fn pause_rarely() {
+    if ndcuda_clock() % (1 << 20) < 1 << 12 {
+        end_if_failed();
+    }
+}
 
 /// Writes a word for other blocks to read.
 #[inline(always)]

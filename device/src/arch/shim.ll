@@ -25,6 +25,11 @@ define i32 @ndcuda_dynamic_shared_size() {
   ret i32 %size
 }
 
+define i32 @ndcuda_clock() {
+  %cycles = call i32 asm sideeffect "mov.u32 $0, %clock;", "=r"()
+  ret i32 %cycles
+}
+
 ; rustc would split an aligned 16-byte struct into scalars.
 define void @ndcuda_move16(ptr %to, ptr %from) {
   %vector = load <4 x i32>, ptr %from, align 16

@@ -15,7 +15,7 @@ mod row;
 mod runs;
 mod scan;
 pub(crate) mod sequence;
-mod serial;
+pub mod serial;
 mod signature;
 mod staged;
 mod streamed;
@@ -74,7 +74,7 @@ pub enum Variant {
     Small,
     /// As `Direct`, for a plain body whose long rows pass through windows in shared memory.
     Streamed,
-    /// One CPU thread takes a long run of rows. This one has no PTX.
+    /// One CPU thread takes many rows. This one has no PTX, and its own argument block.
     Serial,
     /// As `Direct`, for a ufunc with inputs that run across its output. They pass through tiles in shared memory.
     Tiled,
@@ -88,9 +88,7 @@ pub enum Variant {
 pub unsafe fn run<B: Body<K>, const K: usize, const VARIANT: usize>(params: &Params<K>) {
     // SAFETY: passed on to the caller.
     unsafe {
-        if const { VARIANT == Variant::Serial as usize } {
-            serial::run::<B, K>(params);
-        } else if const { B::SIGNATURE.vector_rows().is_some() } {
+        if const { B::SIGNATURE.vector_rows().is_some() } {
             if const { VARIANT == Variant::Direct as usize } {
                 elementwise::run::<B, K>(params);
             }

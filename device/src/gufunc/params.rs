@@ -21,7 +21,7 @@ pub const MAX_LOOP_AXES: usize = 8;
 pub struct Params<const K: usize> {
     /// The number of rows.
     pub rows: u32,
-    /// The rows that a block of the staged or serial variant takes.
+    /// The rows that a block of the staged variant takes.
     pub tile_rows: u32,
     /// Where in shared memory a staged tile has the address of each of its rows, for each operand in turn.
     pub tile_addresses: u32,
@@ -79,7 +79,8 @@ pub struct Geometry {
     pub mask: u32,
     /// The blocks that share each row.
     pub blocks: u32,
-    /// With several, the most values that a warp scans between their meetings: a multiple of 16.
+    /// With several, the most values that a warp scans between their meetings: a multiple of 16. On the CPU, the
+    /// values that each of a block's threads takes in its turn: a power of two, or 0 if there are no turns.
     pub piece: u32,
     /// The blocks that one set of teams needs to cover all the rows.
     pub groups: Divisor,
@@ -204,7 +205,7 @@ impl Placement {
 
     /// Whether a variant that works on a copy moves this operand in or, if `storing`, out.
     #[inline(always)]
-    pub(super) fn moves(&self, role: Role, storing: bool) -> bool {
+    pub fn moves(&self, role: Role, storing: bool) -> bool {
         storing == role.is_output() || (role == Role::Out && self.preload)
     }
 }

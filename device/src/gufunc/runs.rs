@@ -1,5 +1,5 @@
 //! The collectives as the CPU does them: each of a team's threads takes one run of the values, in loops that the
-//! compiler can vectorise.
+//! compiler can vectorise. They are plain loops, since it might not inline a closure that reads the values.
 
 use core::ops::Range;
 
@@ -23,6 +23,36 @@ unsafe fn value<S: Source>(values: S, index: usize) -> S::Item {
     unsafe { values.pick(&values.load(index, 1), 0, 1) }
 }
 
+/// Combines some values, which must exist, in any order.
+#[inline(always)]
+unsafe fn combine<T: Copy>(
+    values: impl Source<Item = T>,
+    Range { mut start, end }: Range<usize>,
+    identity: T,
+    op: impl Fn(T, T) -> T,
+) -> T {
+    let mut lanes = [identity; LANES];
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if end - start >= LANES {
+            while end - start >= LANES {
+                for (lane, sum) in lanes.iter_mut().enumerate() {
+                    *sum = op(*sum, value(values, start + lane));
+                }
+                start += LANES;
+            }
+            for half in [8, 4, 2, 1] {
+                (0..half).for_each(|lane| lanes[lane] = op(lanes[lane], lanes[lane + half]));
+            }
+        }
+        let mut sum = lanes[0];
+        for index in start..end {
+            sum = op(sum, value(values, index));
+        }
+        sum
+    }
+}
+
 /// Writes an element that exists. Only a plain store vectorises, and only the other zeroes padding.
 #[inline(always)]
 unsafe fn put<T: Element>(out: &TeamOut<T, 1>, index: usize, value: T) {
@@ -43,38 +73,72 @@ impl Member<'_> {
         len.min(self.part as usize * share)..len.min((self.part as usize + 1) * share)
     }
 
+    /// The same in stretches of at most `most`. If the block's threads take turns, they do so between those.
+    #[inline(always)]
+    fn stretches(&self, len: usize, most: Option<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
+        let (Range { start, end }, turn) = (self.run_of(len), self.geometry.piece as usize);
+        let (most, mut next) = (if turn > 0 { Some(turn.min(STRETCH)) } else { most }, Some(start));
+        core::iter::from_fn(move || {
+            let first = next?;
+            if turn > 0 && first != start && (first - start) & (turn - 1) == 0 {
+                arch::give_way();
+            }
+            next = most.map(|most| first + most).filter(|&next| next < end);
+            Some(first..next.unwrap_or(end))
+        })
+    }
+
     #[inline(always)]
     pub fn fold_run<T: Element, F: Fn(T, T) -> T>(
         self,
         values: impl Source<Item = T>,
         fold: &mut Fold<T, F>,
     ) {
-        let mut run = self.run_of(values.count());
-        // SAFETY: each index is inside the run.
+        // SAFETY: the values exist.
         unsafe {
-            while run.len() >= LANES {
-                let (mut lanes, steps) = ([fold.identity; LANES], run.len().min(STRETCH) / LANES);
-                for first in (0..steps).map(|step| run.start + step * LANES) {
-                    for (lane, sum) in lanes.iter_mut().enumerate() {
-                        *sum = (fold.op)(*sum, value(values, first + lane));
-                    }
-                }
-                for half in [8, 4, 2, 1] {
-                    (0..half).for_each(|lane| lanes[lane] = (fold.op)(lanes[lane], lanes[lane + half]));
-                }
-                fold.add(lanes[0]);
-                run.start += steps * LANES;
+            if values.count() < LANES && self.geometry.blocks == 1 {
+                return fold.add(combine(values, 0..values.count(), fold.identity, &fold.op));
             }
-            fold.add(run.fold(fold.identity, |sum, index| (fold.op)(sum, value(values, index))));
+            for stretch in self.stretches(values.count(), Some(STRETCH)) {
+                fold.add(combine(values, stretch, fold.identity, &fold.op));
+            }
+        }
+    }
+
+    /// The first value of this thread's run that no other `wins` against, and its index. Finding the value vectorises,
+    /// and then only one stretch is searched.
+    #[inline(always)]
+    pub fn best_of_run<T: Element>(
+        self,
+        values: impl Source<Item = T>,
+        worst: T,
+        wins: impl Fn(T, T) -> bool,
+    ) -> Option<(usize, T)> {
+        let (mut best, mut place) = (worst, 0..0);
+        // SAFETY: the values exist.
+        unsafe {
+            for stretch in self.stretches(values.count(), Some(STRETCH)) {
+                let top = combine(values, stretch.clone(), worst, |a, b| if wins(b, a) { b } else { a });
+                if place.is_empty() || wins(top, best) {
+                    (best, place) = (top, stretch);
+                }
+            }
+            let mut index = place.start;
+            while index + 1 < place.end && wins(best, value(values, index)) {
+                index += 1;
+            }
+            (!place.is_empty()).then_some((index, best))
         }
     }
 
     /// `out` must be as long as the values.
     #[inline(always)]
     pub unsafe fn assign_run<T: Element>(self, out: TeamOut<T, 1>, values: impl Source<Item = T>) {
-        for index in self.run_of(values.count()) {
-            // SAFETY: the element exists, and is this thread's.
-            unsafe { put(&out, index, value(values, index)) };
+        for stretch in self.stretches(values.count(), None) {
+            for index in stretch {
+                // SAFETY: the element exists, and is this thread's.
+                unsafe { put(&out, index, value(values, index)) };
+            }
         }
     }
 
@@ -89,13 +153,20 @@ impl Member<'_> {
     ) {
         // SAFETY: each element exists, and is this thread's.
         unsafe {
-            let (run, step) = (self.run_of(values.count()), |sum, index| op(sum, value(values, index)));
-            let is_last = self.part + 1 == self.geometry.blocks;
-            let own = if is_last { identity } else { run.clone().fold(identity, step) };
+            let mut own = identity;
+            if self.part + 1 < self.geometry.blocks {
+                for stretch in self.stretches(values.count(), None) {
+                    for index in stretch {
+                        own = op(own, value(values, index));
+                    }
+                }
+            }
             let mut sum = self.between_blocks(own, identity, &op, Reach::Earlier);
-            for index in run {
-                sum = step(sum, index);
-                put(&out, index, sum);
+            for stretch in self.stretches(values.count(), None) {
+                for index in stretch {
+                    sum = op(sum, value(values, index));
+                    put(&out, index, sum);
+                }
             }
         }
     }

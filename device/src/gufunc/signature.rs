@@ -99,6 +99,11 @@ impl Signature {
         Some(Vector::SIZE / widest)
     }
 
+    /// Whether the CPU's loop over the rows can vectorise, and so must be given operands without gaps.
+    pub const fn takes_lines(&self) -> bool {
+        matches!(self.vector_rows(), Some(2..))
+    }
+
     /// The size of the widest input's elements: those that the tiled variant can gather.
     pub const fn widest_input(&self) -> usize {
         let (mut k, mut widest) = (0, 1);

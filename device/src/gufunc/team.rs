@@ -141,10 +141,17 @@ impl<'a> Team<'a> {
         assert!(values.count() > 0, "an empty row has no argmax or argmin");
         let is_nan = |value: T| value.partial_cmp(&value).is_none();
         let wins = |a: T, b: T| beats(a, b) | (is_nan(a) & !is_nan(b));
-        let candidates = values.enumerate().map(|(index, value)| Candidate { index: index as u64, value });
-        let best = self.reduce(candidates, Candidate { index: u64::MAX, value: worst }, |a, b| {
+        let none = Candidate { index: u64::MAX, value: worst };
+        let candidate = |(index, value): (usize, T)| Candidate { index: index as u64, value };
+        let better = |a: Candidate<T>, b: Candidate<T>| {
             if wins(b.value, a.value) | (!wins(a.value, b.value) & (b.index < a.index)) { b } else { a }
-        });
+        };
+        let best = if self.0.serial {
+            let own = self.0.best_of_run(values, worst, wins).map_or(none, candidate);
+            self.0.between_blocks(own, none, better, Reach::All)
+        } else {
+            self.reduce(values.enumerate().map(candidate), none, better)
+        };
         best.index as usize
     }
 

@@ -87,14 +87,17 @@ impl Window {
     }
 
     /// Where to read an element of an output, until it is next written. Here and below, the row must be one
-    /// of `T`s, and have that element.
-    #[inline(always)]
+    /// of `T`s, and have that element. On the CPU these three are calls, so that closures that index stay small enough
+    /// to inline.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), cold, inline(never))]
     pub(crate) unsafe fn find<T: Element>(&self, index: usize) -> *mut T {
         if self.holds(index as u32) { self.in_line(index as u32 % LEN) } else { self.in_row(index as u32) }
     }
 
     /// Where to read an element of an input, until the window is next used.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), cold, inline(never))]
     pub(crate) unsafe fn fetch<T: Element>(&self, index: usize) -> *mut T {
         let index = index as u32;
         if !self.holds(index) {
@@ -112,7 +115,8 @@ impl Window {
     }
 
     /// Where to write an element of an output, no other of which may be borrowed.
-    #[inline(always)]
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), cold, inline(never))]
     pub(crate) unsafe fn lend_mut<T: Element>(&self, index: usize) -> *mut T {
         let index = index as u32;
         if !self.holds(index) {

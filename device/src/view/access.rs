@@ -1,6 +1,7 @@
 //! Reading and writing a view's elements.
 
 use core::ops::{Deref, DerefMut, Index, IndexMut};
+use core::panic::Location;
 
 use super::{NdIndex, Out, Readable, Unshared, ViewBase, ViewMut};
 use crate::arch::{self, Access};
@@ -51,7 +52,13 @@ impl<T: Element, const N: usize, A: Readable> ViewBase<'_, T, N, A> {
     #[inline(always)]
     #[track_caller]
     unsafe fn load<U: Element>(&self, from: *const U) -> U {
-        self.watch.access(from, Access::Read);
+        // SAFETY: passed on to the caller.
+        unsafe { self.load_for(Location::caller(), from) }
+    }
+
+    #[inline(always)]
+    unsafe fn load_for<U: Element>(&self, site: &'static Location<'static>, from: *const U) -> U {
+        self.watch.access(from, Access::Read, site);
         // SAFETY: the caller passes an address inside an element, and invariant 2 says who writes it.
         unsafe { if A::RACY { arch::load(from) } else { from.read() } }
     }
@@ -69,9 +76,11 @@ impl<T: Element, A: Readable> ViewBase<'_, T, 0, A> {
 impl<T: Element, A: Readable> ViewBase<'_, T, 1, A> {
     /// Reads each element in turn.
     #[inline(always)]
+    #[track_caller]
     pub fn iter(&self) -> impl DoubleEndedIterator<Item = T> + ExactSizeIterator {
+        let site = Location::caller();
         // SAFETY: each index is below the length.
-        (0..self.len()).map(|index| unsafe { self.get_unchecked(index) })
+        (0..self.len()).map(move |index| unsafe { self.load_for(site, self.source([index])) })
     }
 }
 
@@ -124,7 +133,7 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
     #[inline(always)]
     #[track_caller]
     unsafe fn store<U: Element>(&self, to: *mut U, value: U) {
-        self.watch.access(to, Access::Write);
+        self.watch.access(to, Access::Write, Location::caller());
         // SAFETY: the caller passes an address inside an element, every access to which tolerates a race.
         unsafe { arch::store(to, value) }
     }
@@ -146,7 +155,7 @@ impl<T: Element, const N: usize, A: Unshared, I: NdIndex<N>> Index<I> for ViewBa
     #[track_caller]
     fn index(&self, index: I) -> &T {
         let index = index.places::<true>(self.shape);
-        self.watch.access(self.address(index), Access::Read);
+        self.watch.access(self.address(index), Access::Read, Location::caller());
         // SAFETY: the index is checked, and only `self` could write the element. An output's window moves only
         // under a mutable borrow; an input's may move while the reference lives, so that is to the row.
         unsafe {

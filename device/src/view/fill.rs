@@ -2,7 +2,7 @@
 
 use super::ViewMut;
 use crate::element::Element;
-use crate::thread;
+use crate::{arch, thread};
 
 /// The elements that a thread of [`ViewMut::fill_with`] computes before it stores the first.
 #[doc(hidden)]
@@ -19,8 +19,18 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
     pub fn fill_with(&self, value: impl Fn([usize; N]) -> T) {
         const { assert!(N > 0, "a view with no axes has one element: use `write`") };
         if self.watch.is_on_cores() {
-            return self.fill_run(value);
+            return self.fill_run(&value);
         }
+        // The simulator's one call of `value` is the CPU's too, so that the compiler inlines it there.
+        #[cfg(not(target_arch = "nvptx64"))]
+        let value = |index| {
+            let mut one = core::mem::MaybeUninit::<T>::uninit();
+            // SAFETY: that is room for one element, which is then written.
+            unsafe {
+                fill_line(&value, index, 1, one.as_mut_ptr(), 0);
+                one.assume_init()
+            }
+        };
         // Threads go along the last axis by x, the one before by y, and any others by z. With one axis,
         // a thread's elements are a whole grid apart.
         let (shape, [x, y, z], threads) = (self.shape(), thread::index_3d(), thread::num_threads_3d());
@@ -64,22 +74,35 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
     /// The CPU's way: each thread takes one run of the elements, in C order.
     #[inline(always)]
     #[track_caller]
-    fn fill_run(&self, value: impl Fn([usize; N]) -> T) {
+    fn fill_run(&self, value: &impl Fn([usize; N]) -> T) {
         let (shape, [x, y, z], [width, height, depth]) =
             (self.shape(), thread::index_3d(), thread::num_threads_3d());
         let share = self.len().div_ceil(width * height * depth);
         let first = (x + width * (y + height * z)) * share;
         let mut run = first..self.len().min(first + share);
         while !run.is_empty() {
-            let mut index = unravel(run.start, &shape);
-            let line = index[N - 1]..shape[N - 1].min(index[N - 1] + run.len());
-            run.start += line.len();
-            for column in line {
-                index[N - 1] = column;
-                // SAFETY: the index is inside the shape.
-                unsafe { self.set_unchecked(index, value(index)) };
-            }
+            let index = unravel(run.start, &shape);
+            let len = run.len().min(shape[N - 1] - index[N - 1]);
+            // SAFETY: those indices are inside the shape, and every access to this view tolerates a race.
+            unsafe { fill_line(value, index, len, self.address(index), self.byte_strides[N - 1]) };
+            run.start += len;
         }
+    }
+}
+
+/// Stores the values of `len` indices along the last axis, `stride` bytes apart.
+#[inline(never)]
+unsafe fn fill_line<T: Element, const N: usize>(
+    value: &impl Fn([usize; N]) -> T,
+    mut index: [usize; N],
+    len: usize,
+    to: *mut T,
+    stride: isize,
+) {
+    for step in 0..len as isize {
+        // SAFETY: passed on to the caller.
+        unsafe { arch::store(to.byte_offset(step * stride), value(index)) };
+        index[N - 1] += 1;
     }
 }
 

@@ -62,7 +62,7 @@ impl<T: Number, S: Storage> ArrayBase<T, S> {
             let from = aligned.as_ref().unwrap_or(&self.raw);
             // SAFETY: the two arrays have one shape, and those types.
             device.compute(&to, &[from], |commands| unsafe {
-                copy::cast(commands, Nest::pair(&to, from), [U::TYPE, T::TYPE])
+                copy::cast(device.properties(), commands, Nest::pair(&to, from), [U::TYPE, T::TYPE])
             })?;
         }
         Ok(ArrayBase::new(to))

@@ -1,6 +1,6 @@
 //! Making arrays.
 
-use ndcuda_device::kernel::{Element, Real};
+use ndcuda_device::kernel::{Element, Number, Real};
 use ndcuda_kernels::convert::arange;
 
 use super::{ArrayBase, DeviceArray, DeviceView};
@@ -73,13 +73,17 @@ impl Device {
             let distance = (exact(stop) - exact(start)) * exact(step).signum();
             (distance.max(0) as u128).div_ceil(exact(step).unsigned_abs()) as usize
         } else {
-            ((last - first) / stride).ceil() as usize
+            // A step of 0.01 is a little short as an `f32`, so the quotient is rounded alike, where that is accurate.
+            let steps = (last - first) / stride;
+            let rounded = steps.cast::<T>().cast::<f64>();
+            let len = if (rounded - steps).abs() < 0.5 { rounded } else { steps }.ceil() as usize;
+            len.max(usize::from(first != last && (first < last) == (stride > 0.0)))
         };
         let mut array = self.empty::<T>(len)?;
         let config = LaunchConfig::filling(&[len]);
         macro_rules! dispatch {
             ($($type:ty),*) => {$(
-                if T::TYPE == <$type as crate::kernel::Number>::TYPE {
+                if T::TYPE == <$type as Number>::TYPE {
                     arange::<$type>.launch(self, config.clone(), (array.view_mut().reinterpret::<$type>()?, start.cast(), step.cast()))?;
                 }
             )*};

@@ -2,15 +2,13 @@
 
 use std::fmt::{self, Write};
 
-use super::{ArrayBase, ElementType, Storage, words};
+use super::words::{self, EDGE, THRESHOLD};
+use super::{ArrayBase, ElementType, Storage};
 use crate::error::Result;
 use crate::layout::{Layout, Order, PerAxis};
 use crate::raw::RawArray;
 use crate::{DType, copy};
 
-/// An array of more elements shows only `EDGE` at each end of each axis.
-const THRESHOLD: usize = 1000;
-const EDGE: usize = 3;
 const LINE_WIDTH: usize = 75;
 
 /// As NumPy's `print` shows it. This waits for the device, and downloads only the elements that it shows. If that

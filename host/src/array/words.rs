@@ -4,6 +4,10 @@ use ndcuda_device::dtype::{DType, FieldType};
 use ndcuda_device::kernel::{Number, c128};
 use ndcuda_device::number::{NumberType, Wide};
 
+/// An array, or a sub-array, of more elements shows only `EDGE` at each end of each axis.
+pub const THRESHOLD: usize = 1000;
+pub const EDGE: usize = 3;
+
 /// The most digits after the point.
 const PRECISION: usize = 8;
 
@@ -11,14 +15,7 @@ const PRECISION: usize = 8;
 pub fn of(dtype: &DType, elements: &[&[u8]], padded: bool) -> Vec<String> {
     match dtype {
         DType::Number(number) => numbers(*number, elements, padded),
-        DType::SubArray(item, len) => {
-            let items: Vec<_> =
-                elements.iter().flat_map(|element| element.chunks(item.size().max(1))).collect();
-            of(item, &items, padded)
-                .chunks((*len).max(1))
-                .map(|items| format!("[{}]", items.join(", ")))
-                .collect()
-        }
+        DType::SubArray(..) => sub_arrays(dtype, elements, padded, count(dtype) > THRESHOLD),
         DType::Record(record) => {
             let column = |FieldType { offset, dtype, .. }: &FieldType| {
                 of(
@@ -33,8 +30,41 @@ pub fn of(dtype: &DType, elements: &[&[u8]], padded: bool) -> Vec<String> {
             };
             (0..elements.len()).map(|k| crate::error::Tuple(&row(k)).to_string()).collect()
         }
-        _ => elements.iter().map(|element| format!("'{}'", text(element).escape_debug())).collect(),
+        _ => elements.iter().map(|element| quoted(&text(element))).collect(),
     }
+}
+
+/// The elements of a sub-array, of any rank.
+fn count(dtype: &DType) -> usize {
+    if let DType::SubArray(item, len) = dtype { len * count(item) } else { 1 }
+}
+
+fn sub_arrays(dtype: &DType, elements: &[&[u8]], padded: bool, large: bool) -> Vec<String> {
+    let DType::SubArray(item, len) = dtype else { return of(dtype, elements, padded) };
+    let cut = large && *len > 2 * EDGE;
+    let shown = Vec::from_iter((0..*len).filter(|&index| !cut || index < EDGE || index >= len - EDGE));
+    let items = Vec::from_iter(
+        elements
+            .iter()
+            .flat_map(|element| shown.iter().map(|index| &element[index * item.size()..][..item.size()])),
+    );
+    let list = |words: &[String]| match cut {
+        true => format!("[{}, ..., {}]", words[..EDGE].join(", "), words[EDGE..].join(", ")),
+        false => format!("[{}]", words.join(", ")),
+    };
+    sub_arrays(item, &items, padded, large).chunks(shown.len().max(1)).map(list).collect()
+}
+
+/// As Python's `repr`.
+fn quoted(text: &str) -> String {
+    let quote = if text.contains('\'') && !text.contains('"') { '"' } else { '\'' };
+    let letter = |letter: char| match letter {
+        '\'' | '"' if letter != quote => letter.to_string(),
+        '\t' | '\n' | '\r' | '\\' | '\'' => letter.escape_default().to_string(),
+        _ if letter.is_control() => format!("\\x{:02x}", u32::from(letter)),
+        _ => letter.to_string(),
+    };
+    format!("{quote}{}{quote}", text.chars().map(letter).collect::<String>())
 }
 
 /// What a `Text` says, given its bytes.

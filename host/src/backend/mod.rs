@@ -10,8 +10,9 @@ use std::time::Duration;
 
 pub use cpu::{Cpu, prefer_huge_pages};
 use ndcuda_device::entry::Entry;
+use ndcuda_kernels::THREADS;
 
-use crate::device::Properties;
+use crate::device::{DeviceKind, Properties};
 use crate::error::{KernelFault, Result};
 
 /// The driver's handle of a stream: a `CUstream` or `cudaStream_t`.
@@ -80,6 +81,18 @@ impl Task<'_> {
         let (grid, block, arguments) =
             ([blocks as u32, 1, 1], [threads, 1, 1], std::ptr::from_ref(arguments).cast());
         Self { entry, grid, block, shared: 0, arguments, constants: &[], together: 1, watched: None }
+    }
+
+    /// The launch of a built-in kernel over `len` positions, of which a GPU's thread takes `each`. The CPU gets a few
+    /// blocks of one thread for each core.
+    pub fn over<A>(entry: &'static Entry, device: &Properties, len: u32, each: usize, arguments: &A) -> Self {
+        let blocks = (len as usize).div_ceil(THREADS as usize * each);
+        match device.kind {
+            DeviceKind::Cpu => {
+                Self::linear(entry, blocks.div_ceil(16).min(8 * device.multiprocessors), 1, arguments)
+            }
+            _ => Self::linear(entry, blocks, THREADS, arguments),
+        }
     }
 
     pub fn blocks(&self) -> usize {

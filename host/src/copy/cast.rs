@@ -2,10 +2,10 @@
 
 use ndcuda_device::entry::Block;
 use ndcuda_device::number::NumberType;
-use ndcuda_kernels::THREADS;
 use ndcuda_kernels::convert::{self, RUNS, run_len};
 
 use crate::backend::Task;
+use crate::device::{DeviceKind, Properties};
 use crate::error::Result;
 use crate::plan::{Axis, Nest};
 use crate::stream::Commands;
@@ -14,7 +14,12 @@ use crate::stream::Commands;
 ///
 /// # Safety
 /// The nest must lie inside two arrays of those types, which the commands may use.
-pub unsafe fn cast(commands: &mut Commands, mut nest: Nest<2>, types: [NumberType; 2]) -> Result<()> {
+pub unsafe fn cast(
+    device: &Properties,
+    commands: &mut Commands,
+    mut nest: Nest<2>,
+    types: [NumberType; 2],
+) -> Result<()> {
     macro_rules! entry {
         ($($variant:ident $type:ty, $name:literal;)*) => {
             match types[0] { $(NumberType::$variant => convert::cast::<$type>(Default::default()).entry()),* }
@@ -23,16 +28,9 @@ pub unsafe fn cast(commands: &mut Commands, mut nest: Nest<2>, types: [NumberTyp
     let entry = ndcuda_device::with_number_types!(entry);
     let mut launch = |nest: &Nest<2>, vectors: bool| {
         nest.lattices().try_for_each(|lattice| {
-            let blocks = (lattice.len as usize).div_ceil(THREADS as usize * RUNS);
+            let plan = Block::new(convert::Cast { lattice, from: types[1], vectors });
             // SAFETY: the nest lies inside the two arrays, and is aligned as the kernel asks.
-            unsafe {
-                commands.launch(Task::linear(
-                    entry,
-                    blocks,
-                    THREADS,
-                    &Block::new(convert::Cast { lattice, from: types[1], vectors }),
-                ))
-            }
+            unsafe { commands.launch(Task::over(entry, device, lattice.len, RUNS, &plan)) }
         })
     };
 
@@ -44,6 +42,7 @@ pub unsafe fn cast(commands: &mut Commands, mut nest: Nest<2>, types: [NumberTyp
             == 0
     };
     if let Some(&line) = nest.axes.first()
+        && device.kind != DeviceKind::Cpu
         && line.extent >= len
         && (0..2).all(|k| line.strides[k] == sizes[k] as i64 && aligned(k))
     {

@@ -6,6 +6,7 @@ mod device;
 pub mod host;
 #[cfg(feature = "npy")]
 mod pieces;
+pub mod planes;
 mod staging;
 mod transfer;
 

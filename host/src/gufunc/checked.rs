@@ -90,7 +90,10 @@ impl Checked<'_> {
             // One thread that is handed a value, and returns one, cannot see the two overlap.
             Some(_) => !signature.team && input.role == Role::Value && output.role == Role::Returned,
             // A piece of a host array is read before its results come back to the same place.
-            None => from.layout == to.layout && input.dims.len() == output.dims.len(),
+            None => {
+                from.layout == to.layout
+                    && self.shapes.loop_rank(0, &from.layout) == self.shapes.loop_rank(last, &to.layout)
+            }
         };
         if !apart {
             self.operands[0] = copy::upload(&self.device, &self.operands[0])?;

@@ -3,6 +3,7 @@
 mod axes;
 mod caller;
 mod checked;
+mod feeder;
 mod overloads;
 mod pieces;
 mod pipeline;
@@ -96,7 +97,8 @@ pub trait Call<I, O, B>: FnOnce(Describe<'static>) -> Gufunc<I, O, B> + Sized {
     }
 
     /// Limits the device memory through which host operands pass. By default it is 384 MiB, or as
-    /// much as three rows need.
+    /// much as three rows need, beside any operand that all rows share. A call in place whose input and
+    /// output have different rows also copies that input whole.
     fn memory_budget(self, bytes: usize) -> Caller<I, O, B> {
         caller(self).memory_budget(bytes)
     }

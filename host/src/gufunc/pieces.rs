@@ -3,49 +3,59 @@
 use ndcuda_device::gufunc::params::MAX_OPERANDS;
 
 use super::run::Job;
+use super::shapes::Shapes;
 use crate::copy;
 use crate::device::DeviceKind;
 use crate::error::Result;
-use crate::layout::Order;
+use crate::layout::{Layout, Order};
 use crate::plan::Nest;
-use crate::plan::tuning::{CROSSED_PIECES, MAX_CACHED_COLUMN};
+use crate::plan::tuning::MAX_CACHED_COLUMN;
 use crate::raw::RawArray;
 
 impl Job<'_> {
-    /// On the CPU, an input whose long cores run down columns, so that each element would cost a line of the cache.
-    /// It is transposed a piece at a time.
-    pub fn crossed_input(&self, operands: &[RawArray]) -> Option<usize> {
-        let (rows, moves) = (self.shapes.rows(), |(k, operand)| self.needs_stand_in(k, operand));
-        if self.device.kind() != DeviceKind::Cpu
-            || rows < 16 * CROSSED_PIECES
-            || operands.iter().enumerate().any(moves)
-        {
-            return None;
-        }
-        (0..operands.len()).find(|&k| {
+    /// On the CPU, the operands whose cores run down columns too long for a box, and how many rows of those take 5% of
+    /// the job's memory. `None` if that is too few to fill the lines of the cache.
+    pub(super) fn long_columns(&self, operands: &[RawArray]) -> Option<(Vec<usize>, usize)> {
+        let rows = (self.device.kind() == DeviceKind::Cpu).then(|| self.shapes.rows())?;
+        let size = |k: usize| operands[k].layout.nbytes() / rows;
+        let is_long = |&k: &usize| {
             let layout = &operands[k].layout;
-            let fastest = layout
-                .axes()
-                .enumerate()
-                .filter(|(_, (extent, _))| *extent > 1)
-                .min_by_key(|(_, (_, stride))| stride.unsigned_abs());
-            !self.overload.signature.operands[k].role.is_output()
-                && layout.nbytes() / rows > MAX_CACHED_COLUMN
+            let steps = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
+            let fastest = steps.min_by_key(|(_, (_, stride))| stride.unsigned_abs());
+            size(k) > MAX_CACHED_COLUMN
                 && fastest
                     .is_some_and(|(axis, (_, stride))| stride != 0 && axis < self.shapes.loop_rank(k, layout))
-        })
+        };
+        let long = Vec::from_iter((0..operands.len()).filter(is_long));
+        let all = operands.iter().map(|operand| operand.layout.nbytes()).fold(0, usize::saturating_add);
+        let piece = (all / 22).checked_div(long.iter().map(|&k| size(k)).sum())?;
+        // A team's columns can take turns instead, which beats copies of less than a line of the cache.
+        (piece >= if self.overload.signature.team { 16 } else { 4 }).then_some((long, piece))
     }
 
-    pub fn run_crossed(&self, operands: &[RawArray], k: usize) -> Result<()> {
-        let nest = self.nest(operands).simplified(k);
-        let all: usize =
-            operands.iter().map(|operand| operand.layout.nbytes()).fold(0, usize::saturating_add);
-        let count = CROSSED_PIECES * if all / 2 < operands[k].layout.nbytes() { 2 } else { 1 };
-        let pieces = nest.pieces(nest.len() / count, usize::MAX);
+    /// Transposes those operands, so many rows at a time.
+    pub(super) fn run_transposed(&self, operands: &[RawArray], long: &[usize], rows: usize) -> Result<()> {
+        let nest = self.nest(operands).simplified(long[0]);
+        let pieces = nest.pieces(rows, usize::MAX);
+        let largest = self.parts(operands, &pieces.get(0));
+        let rooms = long
+            .iter()
+            .map(|&k| largest[k].allocate_in(self.device, Order::C))
+            .collect::<Result<Vec<_>>>()?;
         pieces.iter().try_for_each(|piece| {
-            let mut parts = self.parts(operands, &piece);
-            parts[k] = copy::contiguous(self.device, &parts[k], Order::C)?;
-            self.run_piece(&piece, parts)
+            let parts = self.parts(operands, &piece);
+            let mut copies = parts.clone();
+            for (&k, room) in long.iter().zip(&rooms) {
+                copies[k] =
+                    room.with_layout(Layout::dense(&parts[k].layout.shape, room.layout.item_size, Order::C)?);
+                if !self.is_blank(k) {
+                    copy::copy(&copies[k], &parts[k])?;
+                }
+            }
+            let result = Job { shapes: &self.shapes_of(&piece), ..*self }.launch_all(&copies);
+            // After a failure, this passes on its mark.
+            let mut outputs = long.iter().filter(|&&k| self.overload.signature.operands[k].role.is_output());
+            result.and(outputs.try_for_each(|&k| copy::copy(&parts[k], &copies[k])))
         })
     }
 
@@ -57,9 +67,9 @@ impl Job<'_> {
         operands.iter().enumerate().map(part).collect()
     }
 
-    pub fn run_piece(&self, piece: &Nest<MAX_OPERANDS>, mut parts: Vec<RawArray>) -> Result<()> {
+    pub fn shapes_of(&self, piece: &Nest<MAX_OPERANDS>) -> Shapes {
         let mut shapes = self.shapes.clone();
         shapes.loops = piece.axes.iter().rev().map(|axis| axis.extent).collect();
-        Job { shapes: &shapes, ..*self }.run_whole(&mut parts)
+        shapes
     }
 }

@@ -66,7 +66,8 @@ impl<'a> Pipeline<'a> {
         let pieces = nest.pieces(self.rows_per_piece, usize::MAX);
         let result = workers::share(&lanes, pieces.count, |lane, number| {
             let piece = pieces.get(number);
-            lane.run(|| self.job.run_piece(&piece, self.job.parts(operands, &piece)))
+            let job = Job { shapes: &self.job.shapes_of(&piece), ..self.job };
+            lane.run(|| job.run_whole(&mut self.job.parts(operands, &piece)))
         });
         lanes.iter().map(Stream::synchronize).fold(result, Result::and)
     }

@@ -2,10 +2,12 @@
 
 use ndcuda_device::divisor::MAX_COUNT;
 use ndcuda_device::gufunc::params::{Flag, MAX_LOOP_AXES, MAX_OPERANDS, Spread, TiledParams};
+use ndcuda_device::gufunc::serial::Fed;
 use ndcuda_device::gufunc::tuning::MAX_PARTIAL;
 use ndcuda_device::gufunc::{Overload, Role};
 use smallvec::SmallVec;
 
+use super::feeder::Feeder;
 use super::pipeline::Pipeline;
 use super::shapes::Shapes;
 use crate::backend::{Command, Task};
@@ -40,15 +42,22 @@ impl Job<'_> {
             Some(pipeline) => {
                 self.with_stand_ins(operands, |k| !pipeline.streams(k), |operands| pipeline.run(operands))
             }
-            None => match self.crossed_input(operands) {
-                Some(k) => self.run_crossed(operands, k),
-                None => self.run_whole(operands),
-            },
+            None => self.run_whole(operands),
         }
     }
 
     pub fn run_whole(&self, operands: &mut [RawArray]) -> Result<()> {
-        self.with_stand_ins(operands, |_| true, |operands| self.run_in_place(operands))
+        let run = |operands: &[RawArray]| match self.long_columns(operands) {
+            Some((long, rows)) => self.run_transposed(operands, &long, rows),
+            None => self.launch_all(operands),
+        };
+        self.with_stand_ins(operands, |_| true, run)
+    }
+
+    /// Whether the body has no use for what operand `k` holds.
+    pub fn is_blank(&self, k: usize) -> bool {
+        let role = self.overload.signature.operands[k].role;
+        role == Role::Returned || (role == Role::Out && !self.supplied)
     }
 
     /// Whether kernels cannot use operand `k` where it is.
@@ -77,8 +86,7 @@ impl Job<'_> {
         let mut write_backs = Vec::new();
         for (k, (operand, core)) in operands.iter_mut().zip(self.overload.signature.operands).enumerate() {
             if self.needs_stand_in(k, operand) && chosen(k) {
-                let blank = core.role == Role::Returned || (core.role == Role::Out && !self.supplied);
-                let stand_in = if blank {
+                let stand_in = if self.is_blank(k) {
                     operand.allocate_like(self.device)
                 } else {
                     copy::stand_in(self.device, operand)
@@ -109,7 +117,7 @@ impl Job<'_> {
         nest.simplified(lead)
     }
 
-    fn run_in_place(&self, operands: &[RawArray]) -> Result<()> {
+    pub fn launch_all(&self, operands: &[RawArray]) -> Result<()> {
         let shapes = self.shapes;
         let mut params = AnyParams::new(shapes.dims);
         for (k, (operand, placement)) in operands.iter().zip(&mut params.operands).enumerate() {
@@ -170,11 +178,15 @@ impl Job<'_> {
             clearing = Some(Command::Zero { address: scratch.address(), size: flags + MAX_PARTIAL });
             uses.push(Use::write(&scratch.raw));
         }
+        let feeder = plan.boxes.as_ref().map(|boxes| Feeder::new(self.overload.signature, params, boxes));
+        let fed = feeder.as_ref().map(|feed| Fed { feed, params });
+        let mut task = Task { together, ..task(params, blocks_per_row) };
+        task.arguments = fed.as_ref().map_or(task.arguments, |fed| std::ptr::from_ref(fed).cast());
         // SAFETY: the scratch is as large as `Geometry` asks, and the planner filled in the rest for
         // this signature, from arrays that are aligned and on the device.
         self.device.submit(uses, |commands| unsafe {
             clearing.map_or(Ok(()), |clearing| commands.run(clearing))?;
-            commands.launch(Task { together, ..task(params, blocks_per_row) })
+            commands.launch(task)
         })
     }
 }

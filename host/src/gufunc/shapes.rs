@@ -1,12 +1,15 @@
 //! NumPy's rules for matching operands' shapes to a signature.
 
-use ndcuda_device::gufunc::Signature;
 use ndcuda_device::gufunc::params::{MAX_CORE_AXES, MAX_DIMS};
+use ndcuda_device::gufunc::{Dim, Signature};
 
 use super::axes::CoreAxes;
 use crate::error::{Result, Tuple, ensure, error};
 use crate::layout::{Layout, PerAxis};
 use crate::raw::RawArray;
+
+/// Names an operand, with the shape that the caller gave it.
+type Describe<'a> = &'a dyn Fn(usize) -> String;
 
 /// One call's shapes.
 #[derive(Clone)]
@@ -35,96 +38,114 @@ impl Shapes {
         let mut shapes =
             Self { signature, dims: [1; MAX_DIMS], absent: [false; MAX_DIMS], loops: PerAxis::new() };
         let given: PerAxis<_> = operands.iter().map(|operand| operand.layout.shape.clone()).collect();
-        let describe = |k: usize| format!("`{}` of shape {}", signature.operands[k].name, Tuple(&given[k]));
+        let describe = &|k: usize| format!("`{}` of shape {}", signature.operands[k].name, Tuple(&given[k]));
 
-        for (k, operand) in operands.iter().enumerate() {
-            for &dim in signature.operands[k].dims.iter().filter(|&&dim| signature.dims[dim].optional) {
-                shapes.absent[dim] |= shapes.core(k).count() > operand.layout.ndim();
-            }
-            let needed = shapes.core(k).count();
-            ensure!(operand.layout.ndim() >= needed, Shape, "{} needs at least {needed} axes", describe(k));
-        }
-
+        shapes.leave_out_optional(operands, describe)?;
         axes.check(signature)?;
         for (k, operand) in operands.iter_mut().enumerate() {
             shapes.move_core_last(k, &mut operand.layout, axes)?;
         }
+        let bound = shapes.bind_cores(operands, describe)?;
+        shapes.broadcast_loops(operands, describe)?;
+        for k in (0..signature.operands.len()).filter(|&k| signature.operands[k].role.is_output()) {
+            match operands.get(k) {
+                Some(output) => shapes.check_output(k, &output.layout, describe)?,
+                None => shapes.fix_unbound(k, &bound)?,
+            }
+        }
+        Ok(shapes)
+    }
 
-        // The operand from which each dimension, and each loop axis from the right, has its extent.
-        let (mut dim_sources, mut loop_sources) = ([None; MAX_DIMS], PerAxis::<usize>::new());
+    fn leave_out_optional(&mut self, operands: &[RawArray], describe: Describe) -> Result<()> {
+        let signature = self.signature;
         for (k, operand) in operands.iter().enumerate() {
-            let (loops, core) = operand.layout.shape.split_at(shapes.loop_rank(k, &operand.layout));
-            for (dim, &extent) in shapes.core(k).collect::<PerAxis<_>>().into_iter().zip(core) {
-                let (name, known) = (signature.dims[dim].name, shapes.dims[dim]);
-                if let Some(fixed) = signature.dims[dim].fixed {
-                    ensure!(
+            for &dim in signature.operands[k].dims.iter().filter(|&&dim| signature.dims[dim].optional) {
+                self.absent[dim] |= self.core(k).count() > operand.layout.ndim();
+            }
+            let needed = self.core(k).count();
+            ensure!(operand.layout.ndim() >= needed, Shape, "{} needs at least {needed} axes", describe(k));
+        }
+        Ok(())
+    }
+
+    /// Returns the operand from which each dimension has its extent.
+    fn bind_cores(&mut self, operands: &[RawArray], describe: Describe) -> Result<[Option<usize>; MAX_DIMS]> {
+        let mut sources = [None; MAX_DIMS];
+        for (k, operand) in operands.iter().enumerate() {
+            let (dims, rank) = (self.core(k).collect::<PerAxis<_>>(), self.loop_rank(k, &operand.layout));
+            for (axis, (dim, &extent)) in dims.into_iter().zip(&operand.layout.shape[rank..]).enumerate() {
+                let (Dim { name, fixed, .. }, known) = (&self.signature.dims[dim], self.dims[dim]);
+                match (*fixed, sources[dim]) {
+                    (Some(fixed), _) => ensure!(
                         extent == fixed,
                         Shape,
-                        "{} has extent {extent} where the signature fixes {fixed}",
+                        "core axis {axis} is {extent} in {}, but the signature fixes it at {fixed}",
                         describe(k)
-                    );
-                } else if let Some(source) = dim_sources[dim] {
-                    ensure!(
+                    ),
+                    (None, Some(source)) => ensure!(
                         extent == known,
                         Shape,
                         "core dimension `{name}` is {known} in {} but {extent} in {}",
                         describe(source),
                         describe(k)
-                    );
+                    ),
+                    (None, None) => {}
                 }
-                (shapes.dims[dim], dim_sources[dim]) = (extent, dim_sources[dim].or(Some(k)));
-            }
-            for (axis, &extent) in loops.iter().rev().enumerate() {
-                match shapes.loops.get(axis).copied() {
-                    None => {
-                        shapes.loops.push(extent);
-                        loop_sources.push(k);
-                    }
-                    Some(1) => (shapes.loops[axis], loop_sources[axis]) = (extent, k),
-                    Some(known) => {
-                        let (axis, source) = (axis + 1, loop_sources[axis]);
-                        ensure!(
-                            extent == known || extent == 1,
-                            Shape,
-                            "loop axis -{axis} is {known} in {} but {extent} in {}",
-                            describe(source),
-                            describe(k)
-                        );
-                    }
-                }
+                (self.dims[dim], sources[dim]) = (extent, sources[dim].or(Some(k)));
             }
         }
-        shapes.loops.reverse();
+        Ok(sources)
+    }
 
-        for (k, core) in signature.operands.iter().enumerate().filter(|(_, core)| core.role.is_output()) {
-            if let Some(output) = operands.get(k) {
-                let own = &output.layout.shape[..shapes.loop_rank(k, &output.layout)];
-                let (missing, rest) = shapes.loops.split_at(shapes.loops.len() - own.len());
-                // NumPy lets a gufunc's output lack leading axes of extent 1, but not a ufunc's.
-                let whole = rest == own
-                    && (missing.is_empty()
-                        || (!signature.dims.is_empty() && missing.iter().all(|&extent| extent == 1)));
-                ensure!(
-                    whole,
-                    Shape,
-                    "the output {} cannot hold a result of shape {}",
-                    describe(k),
-                    Tuple(&shapes.of(k))
-                );
-            }
-            for dim in shapes.core(k).filter(|&dim| dim_sources[dim].is_none()).collect::<PerAxis<_>>() {
-                let unknown = || {
-                    error!(
+    fn broadcast_loops(&mut self, operands: &[RawArray], describe: Describe) -> Result<()> {
+        // From the right, each axis's extent and the operand that has it.
+        let mut loops = PerAxis::<(usize, usize)>::new();
+        for (k, operand) in operands.iter().enumerate() {
+            let own = &operand.layout.shape[..self.loop_rank(k, &operand.layout)];
+            for (axis, &extent) in own.iter().rev().enumerate() {
+                match loops.get(axis).copied() {
+                    None => loops.push((extent, k)),
+                    Some((1, _)) => loops[axis] = (extent, k),
+                    Some((known, source)) => ensure!(
+                        extent == known || extent == 1,
                         Shape,
-                        "only the output `{}` has dimension `{}`: supply it with `call_into`",
-                        core.name,
-                        signature.dims[dim].name
-                    )
-                };
-                shapes.dims[dim] = signature.dims[dim].fixed.ok_or_else(unknown)?;
+                        "loop axis -{} is {known} in {} but {extent} in {}",
+                        axis + 1,
+                        describe(source),
+                        describe(k)
+                    ),
+                }
             }
         }
-        Ok(shapes)
+        self.loops = loops.iter().rev().map(|&(extent, _)| extent).collect();
+        Ok(())
+    }
+
+    fn check_output(&self, k: usize, layout: &Layout, describe: Describe) -> Result<()> {
+        let own = &layout.shape[..self.loop_rank(k, layout)];
+        let (missing, rest) = self.loops.split_at(self.loops.len() - own.len());
+        // NumPy lets a gufunc's output lack leading axes of extent 1, but not a ufunc's.
+        let may_lack = !self.signature.dims.is_empty() && missing.iter().all(|&extent| extent == 1);
+        ensure!(
+            rest == own && (missing.is_empty() || may_lack),
+            Shape,
+            "the output {} cannot hold a result of shape {}",
+            describe(k),
+            Tuple(&self.of(k))
+        );
+        Ok(())
+    }
+
+    /// Only the signature can give the extent of a new output's dimension that no operand has.
+    fn fix_unbound(&mut self, k: usize, bound: &[Option<usize>]) -> Result<()> {
+        let output = self.signature.operands[k].name;
+        for dim in self.core(k).filter(|&dim| bound[dim].is_none()).collect::<PerAxis<_>>() {
+            let Dim { name, fixed, .. } = self.signature.dims[dim];
+            self.dims[dim] = fixed.ok_or_else(|| {
+                error!(Shape, "only the output `{output}` has dimension `{name}`: supply it with `call_into`")
+            })?;
+        }
+        Ok(())
     }
 
     /// Reorders the axes of operand `k` so that the chosen ones come last.

@@ -4,12 +4,12 @@ use ndcuda_device::entry::Block;
 use ndcuda_device::gufunc::Overloads;
 use ndcuda_device::kernel::{Bool, Element};
 use ndcuda_device::vector::Vector;
-use ndcuda_kernels::THREADS;
 use ndcuda_kernels::select::{self as kernels, SPAN, TAKEN, Take};
 
 use crate::array::{ArrayBase, DeviceArray, DeviceView, Storage};
 use crate::backend::Task;
 use crate::copy::{self, by_word};
+use crate::device::DeviceKind;
 use crate::error::{Result, Tuple, ensure};
 use crate::gufunc::{Call, Options};
 use crate::launch::{Launch, LaunchConfig};
@@ -18,6 +18,7 @@ use crate::operand::{ArrayLike, Input};
 use crate::plan::copy::in_words;
 use crate::plan::{Axis, Nest};
 use crate::raw::{Item, Memory, RawArray};
+use crate::shadow;
 
 /// `a` where `condition` is true, and `b` elsewhere: NumPy's `where`.
 pub fn select<T: Element>(
@@ -29,9 +30,12 @@ pub fn select<T: Element>(
     // Errors should show the shapes as they are before the axis of words is added.
     let all = [&condition, &choices[0], &choices[1]].map(RawArray::clone);
     let device = Options::default().check_all(overload(kernels::select, 1), all)?.device().clone();
-    for choice in choices.iter_mut().filter(|choice| T::PADDED && choice.device().is_none()) {
-        // Once it is words, an upload would not know where its padding is.
+    // Once it is words, neither an upload nor the simulator would know where its padding is.
+    let simulated = device.kind() == DeviceKind::Simulator;
+    for choice in choices.iter_mut().filter(|choice| T::PADDED && (choice.device().is_none() || simulated)) {
+        shadow::check(choice)?;
         *choice = copy::stand_in(&device, choice)?;
+        shadow::fill(choice);
     }
     // A host number travels in the argument block, where it cannot be split into words.
     let literal = choices.iter().any(|choice| matches!(choice.memory, Memory::Literal(_)));
@@ -99,11 +103,9 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
                     extent: source.shape[axis],
                     stride: source.strides[axis] as i64,
                 });
-                let blocks = (lattice.len as usize).div_ceil(THREADS as usize * TAKEN);
+                let entry = by_word!(kernels::take, word);
                 // SAFETY: the nest lies inside the three arrays, in aligned words.
-                unsafe {
-                    commands.launch(Task::linear(by_word!(kernels::take, word), blocks, THREADS, &plan))
-                }
+                unsafe { commands.launch(Task::over(entry, device.properties(), lattice.len, TAKEN, &plan)) }
             })
         })?;
         Ok(result)
@@ -128,7 +130,7 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         let flat: Vec<_> = [mask.layout.len()].iter().chain(&self.shape()[shape.len()..]).copied().collect();
         let mask = if mask.device().is_some() { mask } else { copy::upload(self.device(), &mask)? };
         let (mask, rows) = (DeviceView::<Bool>::new(mask), self.view().reshape(flat)?);
-        crate::shadow::check(&rows.raw)?;
+        shadow::check(&rows.raw)?;
         macro_rules! by_size {
             ($($word:ty),*) => {$(
                 if !T::PADDED && rows.ndim() == 1 && [size_of::<T>(), widest_word(std::slice::from_ref(&rows.raw))] == [size_of::<$word>(); 2] {
@@ -166,10 +168,10 @@ impl<S: Storage> ArrayBase<Bool, S> {
         let (device, mask, spans) =
             (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(SPAN));
         let config = match device.kind() {
-            crate::DeviceKind::Cpu => LaunchConfig::new(spans.max(1), 1),
+            DeviceKind::Cpu => LaunchConfig::new(spans.max(1), 1),
             _ => LaunchConfig::over(32 * spans),
         };
-        crate::shadow::check(&mask.raw)?;
+        shadow::check(&mask.raw)?;
         let mut counts = device.empty(spans)?;
         kernels::find.launch(device, config.clone(), (&mask, &mut counts, &mut device.empty(0)?))?;
         let mut ends = counts.cumsum(0)?;
@@ -183,8 +185,9 @@ impl<S: Storage> ArrayBase<Bool, S> {
     /// The indices of the true values, as one array for each axis.
     ///
     /// # Errors
-    /// If memory runs out.
+    /// If there are no axes, or memory runs out.
     pub fn nonzero(&self) -> Result<Vec<DeviceArray<i64>>> {
+        ensure!(self.ndim() > 0, Shape, "an array with no axes has no indices: use `flat_nonzero`");
         let (flat, shape) = (self.flat_nonzero()?.reinterpret::<u64>()?, self.shape());
         let along = |axis: usize| {
             kernels::coordinate

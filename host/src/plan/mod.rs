@@ -3,7 +3,9 @@
 pub mod copy;
 pub mod gufunc;
 mod nest;
+mod pieces;
 pub mod tile;
 pub mod tuning;
 
 pub use nest::{Axis, Nest};
+pub use pieces::Pieces;

@@ -13,6 +13,19 @@ pub struct Axis<const K: usize> {
     pub strides: [i64; K],
 }
 
+impl<const K: usize> Axis<K> {
+    /// The loop that a nest lacks.
+    pub const NONE: Self = Self { extent: 1, strides: [0; K] };
+
+    /// Moves each address on by so many steps.
+    #[inline]
+    pub fn advance(&self, addresses: &mut [u64; K], steps: usize) {
+        for (address, stride) in addresses.iter_mut().zip(self.strides) {
+            *address = address.wrapping_add_signed(stride * steps as i64);
+        }
+    }
+}
+
 /// Loops over `K` operands, the fastest first. No extent is 0.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Nest<const K: usize> {
@@ -47,10 +60,15 @@ impl<const K: usize> Nest<K> {
     pub fn simplified(mut self, lead: usize) -> Self {
         self.axes.retain(|axis| axis.extent > 1);
         for axis in self.axes.iter_mut().filter(|axis| axis.strides[lead] < 0) {
-            advance(&mut self.origins, axis, axis.extent - 1);
+            axis.advance(&mut self.origins, axis.extent - 1);
             axis.strides = axis.strides.map(|stride| -stride);
         }
         self.axes.sort_by_key(|axis| axis.strides[lead]);
+        self.merged()
+    }
+
+    /// The same visits in the same order, with evenly spaced neighbours merged.
+    pub fn merged(mut self) -> Self {
         self.axes.dedup_by(|slow, fast| {
             let even = (0..K).all(|k| slow.strides[k] == fast.strides[k] * fast.extent as i64);
             fast.extent *= if even { slow.extent } else { 1 };
@@ -73,12 +91,41 @@ impl<const K: usize> Nest<K> {
         self.axes.iter().all(|axis| axis.extent == 1 || axis.strides[k] != 0)
     }
 
-    /// Whether operand `k`'s items of `size` bytes follow one another without gaps.
-    pub fn is_dense(&self, k: usize, size: usize) -> bool {
-        let follows = |expected: i64, axis: &Axis<K>| {
-            (axis.strides[k] == expected).then(|| expected * axis.extent as i64)
+    /// How many of operand `k`'s items of `size` bytes follow one another before the first gap.
+    pub fn dense_len(&self, k: usize, size: usize) -> usize {
+        let follows = |len: usize, axis: &Axis<K>| {
+            if axis.strides[k] == (len * size) as i64 { Ok(len * axis.extent) } else { Err(len) }
         };
-        self.axes.iter().try_fold(size as i64, follows).is_some()
+        self.axes.iter().try_fold(1, follows).unwrap_or_else(|len| len)
+    }
+
+    /// Whether all do.
+    pub fn is_dense(&self, k: usize, size: usize) -> bool {
+        self.dense_len(k, size) == self.len()
+    }
+
+    /// The loop along which operand `k` takes its shortest steps.
+    pub fn fastest_axis(&self, k: usize) -> Option<usize> {
+        (0..self.axes.len())
+            .filter(|&axis| self.axes[axis].strides[k] != 0)
+            .min_by_key(|&axis| self.axes[axis].strides[k].abs())
+    }
+
+    /// The first two loops.
+    pub fn plane(&self) -> [Axis<K>; 2] {
+        [0, 1].map(|axis| self.axes.get(axis).copied().unwrap_or(Axis::NONE))
+    }
+
+    /// Calls `visit` with the first addresses of each such plane.
+    pub fn each_plane(&self, mut visit: impl FnMut([u64; K])) {
+        fn descend<const K: usize>(axes: &[Axis<K>], mut at: [u64; K], visit: &mut impl FnMut([u64; K])) {
+            let Some((slowest, others)) = axes.split_last() else { return visit(at) };
+            for _ in 0..slowest.extent {
+                descend(others, at, visit);
+                slowest.advance(&mut at, 1);
+            }
+        }
+        descend(self.axes.get(2..).unwrap_or_default(), self.origins, &mut visit);
     }
 
     /// The same loops, with operand `k` replaced by items of `size` bytes from `address` on.
@@ -92,20 +139,6 @@ impl<const K: usize> Nest<K> {
         nest
     }
 
-    /// Cuts the loops into boxes of at most `max_len` positions and `max_axes` axes, in order.
-    pub fn pieces(&self, max_len: usize, max_axes: usize) -> Pieces<'_, K> {
-        let (mut whole, mut len) = (0, 1);
-        while whole < self.axes.len().min(max_axes) && len * self.axes[whole].extent <= max_len {
-            (whole, len) = (whole + 1, len * self.axes[whole].extent);
-        }
-        let extent = self.axes.get(whole).map_or(1, |axis| axis.extent);
-        let most = if whole < max_axes { (max_len / len).max(1) } else { 1 };
-        // A round step keeps the pieces of a dense array aligned, at the cost of at most an eighth of their length.
-        let step = most & !((most / 16).next_power_of_two().min(256) - 1);
-        let outer: usize = self.axes.iter().skip(whole + 1).map(|axis| axis.extent).product();
-        Pieces { nest: self, whole, step, count: extent.div_ceil(step) * outer }
-    }
-
     /// The loops as the built-in kernels take them, one for each launch.
     pub fn lattices(&self) -> impl Iterator<Item = Lattice<K>> {
         self.pieces(MAX_COUNT, MAX_AXES).iter().map(|piece| {
@@ -117,43 +150,6 @@ impl<const K: usize> Nest<K> {
 
     pub fn extents<const N: usize>(&self) -> Axes<N> {
         Axes::new(self.axes.iter().map(|axis| axis.extent))
-    }
-}
-
-fn advance<const K: usize>(origins: &mut [u64; K], axis: &Axis<K>, steps: usize) {
-    for (origin, stride) in origins.iter_mut().zip(axis.strides) {
-        *origin = origin.wrapping_add_signed(stride * steps as i64);
-    }
-}
-
-/// The result of [`Nest::pieces`]: each has `whole` axes, and up to `step` indices of the next.
-#[derive(Clone, Copy)]
-pub struct Pieces<'a, const K: usize> {
-    nest: &'a Nest<K>,
-    whole: usize,
-    step: usize,
-    pub count: usize,
-}
-
-impl<'a, const K: usize> Pieces<'a, K> {
-    pub fn get(&self, mut number: usize) -> Nest<K> {
-        let (whole, rest) = self.nest.axes.split_at(self.whole);
-        let mut piece = Nest { origins: self.nest.origins, axes: SmallVec::from_slice(whole) };
-        let mut step = self.step;
-        for axis in rest {
-            let count = axis.extent.div_ceil(step);
-            let start = number % count * step;
-            advance(&mut piece.origins, axis, start);
-            piece.axes.extend(
-                Some(Axis { extent: step.min(axis.extent - start), ..*axis }).filter(|axis| axis.extent > 1),
-            );
-            (number, step) = (number / count, 1);
-        }
-        piece
-    }
-
-    pub fn iter(self) -> impl Iterator<Item = Nest<K>> + 'a {
-        (0..self.count).map(move |number| self.get(number))
     }
 }
 
@@ -201,5 +197,27 @@ mod tests {
             assert!(pieces.iter().all(|piece| piece.len() <= max_len && piece.axes.len() <= max_axes));
             assert_eq!(pieces.iter().flat_map(addresses).collect::<Vec<_>>(), addresses(&whole));
         }
+    }
+
+    #[test]
+    fn boxes_cover_the_loops_within_their_limit() {
+        let whole = nest(&[(3, [1, 100]), (5, [3, -1]), (4, [20, 7]), (2, [90, 1000])]);
+        let mut expected = addresses(&whole);
+        expected.sort_unstable();
+        for max_len in 0..130 {
+            let boxes: Vec<_> = whole.cut(whole.box_sides(max_len, [1, 1])).iter().collect();
+            assert!(boxes.iter().all(|piece| piece.len() <= max_len.max(1)));
+            let mut found: Vec<_> = boxes.iter().flat_map(addresses).collect();
+            found.sort_unstable();
+            assert_eq!(found, expected);
+        }
+    }
+
+    #[test]
+    fn boxes_give_long_runs_to_the_operands_that_weigh() {
+        let crossed = nest(&[(1000, [4, 4000]), (1000, [4000, 4])]);
+        assert_eq!(crossed.box_sides(4096, [4, 4])[..], [64, 64]);
+        assert_eq!(crossed.box_sides(512, [4, 0])[..], [512, 1]);
+        assert_eq!(crossed.box_sides(512, [4, 4096])[..], [1, 512]);
     }
 }

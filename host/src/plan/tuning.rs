@@ -76,6 +76,9 @@ pub const MAX_STAGED_RAGGED_LINE: usize = 4200;
 /// 96% of a copy that way, and at 57% without.
 pub const MAX_STAGED_TEAM_CORE: usize = 2100;
 
+/// From this many elements on, a row's reduction is small enough beside it that rows beat longer columns: a guess.
+pub const LONG_ROW: usize = 512;
+
 /// The longest core that one warp scans, with no barriers.
 pub const MAX_WARP_SCAN: usize = 8 << 10;
 
@@ -97,9 +100,11 @@ pub const BYTES_PER_LANE: usize = 96;
 /// The longest core, in bytes, that the CPU reads down a column, while its cache holds the lines for the next: a guess.
 pub const MAX_CACHED_COLUMN: usize = 2 << 10;
 
-/// The pieces in which it transposes an input with longer ones, so that the copy is under 5% of it and an output as large.
-/// Without such an output there are twice as many.
-pub const CROSSED_PIECES: usize = 11;
+/// The most such columns that take turns on one core.
+pub const COLUMNS_IN_TURNS: usize = 64;
+
+/// The fewest values that each takes in its turn. With half as many, a sum is a quarter slower.
+pub const MIN_TURN: usize = 256;
 
 /// Beyond two blocks for each multiprocessor, a team gets one for each so many bytes. That lifts a reduction of
 /// 128 MiB from 79% of a copy to 84%.
@@ -119,6 +124,13 @@ pub const MIN_CHUNK: usize = 256 << 10;
 
 /// The least of a gufunc that is worth a task of its own on the CPU: a guess.
 pub const BYTES_PER_TASK: usize = 64 << 10;
+
+/// The bytes of all operands in a box that one of the CPU's cores works through, and so its cache should hold. A
+/// transpose of `f32`s gains until its runs are about 1 KiB long.
+pub const BOX_BYTES: usize = 512 << 10;
+
+/// The CPU copies a ufunc's operand to a buffer unless it has this many rows side by side: a guess.
+pub const MIN_LINE: usize = 32;
 
 /// A transfer, or a team on the CPU, gets a thread for each so many bytes.
 pub const BYTES_PER_THREAD: usize = 1 << 20;

@@ -51,6 +51,7 @@ struct Step {
 
 struct Unreported {
     stream: usize,
+    ticket: u64,
     author: Weak<()>,
     failure: Error,
 }
@@ -144,12 +145,13 @@ impl Journal {
         Err(failure)
     }
 
-    /// Returns the first failure, on one stream or any, that this thread is still to be told of. It is then
-    /// not told of the others.
-    pub fn take_failure(&self, only: Option<&Timeline>) -> Result<()> {
+    /// Returns the first failure, on one stream after a ticket or on any, that this thread is still to be told of.
+    /// It is then not told of the others.
+    pub fn take_failure(&self, only: Option<(&Timeline, u64)>) -> Result<()> {
         let (mut pages, me) = (self.0.lock(), this_thread());
         let is_due = |waiting: &mut Unreported| {
-            waiting.is_for(&me) && only.is_none_or(|only| only.number == waiting.stream)
+            waiting.is_for(&me)
+                && only.is_none_or(|(only, after)| only.number == waiting.stream && waiting.ticket > after)
         };
         let due: Vec<_> = pages.unreported.extract_if(.., is_due).collect();
         due.into_iter().next().map_or(Ok(()), |first| Err(first.failure))
@@ -171,6 +173,7 @@ impl Pages {
             if position == 0 && self.unreported.len() < MAX_UNREPORTED {
                 self.unreported.push(Unreported {
                     stream,
+                    ticket,
                     author: step.author.clone(),
                     failure: failure.clone(),
                 });

@@ -38,8 +38,8 @@ use crate::error::{Result, ensure};
 #[derive(Clone)]
 pub struct Stream(Arc<Lease>);
 
-/// Leaves a stream for reuse when its last handle is dropped.
-struct Lease(&'static Timeline);
+/// Leaves a stream for reuse when its last handle is dropped. The work up to this ticket was earlier users'.
+struct Lease(&'static Timeline, u64);
 
 impl Drop for Lease {
     fn drop(&mut self) {
@@ -53,12 +53,12 @@ impl Device {
     /// # Errors
     /// If the driver fails.
     pub fn stream(&self) -> Result<Stream> {
-        Ok(Stream(Lease(self.spare_timeline()?).into()))
+        self.spare_timeline().map(|timeline| Stream(Lease(timeline, timeline.submitted()).into()))
     }
 
     /// The stream that work goes to unless another is chosen. All threads share it.
     pub fn default_stream(&self) -> Stream {
-        Stream(Lease(self.default_timeline()).into())
+        Stream(Lease(self.default_timeline(), 0).into())
     }
 }
 
@@ -86,7 +86,7 @@ impl Stream {
     pub fn synchronize(&self) -> Result<()> {
         self.device().check_can_wait()?;
         self.0.0.drain()?;
-        self.device().state().journal.take_failure(Some(self.0.0))
+        self.device().state().journal.take_failure(Some((self.0.0, self.0.1)))
     }
 
     /// Whether all the work queued so far has finished.

@@ -90,6 +90,10 @@ impl Timeline {
         })))
     }
 
+    pub fn submitted(&self) -> u64 {
+        self.submitted.load(Ordering::Acquire)
+    }
+
     pub fn finished(&self) -> u64 {
         self.finished.load(Ordering::Acquire)
     }
@@ -139,7 +143,7 @@ impl Timeline {
                 turn.awaited.resize(other.number + 1, 0);
             }
             if *if writes { used } else { written } > other.finished().max(turn.awaited[other.number]) {
-                let submitted = other.submitted.load(Ordering::Acquire);
+                let submitted = other.submitted();
                 turn.cross(other.queue.as_raw(), self.queue.as_raw())?;
                 turn.awaited[other.number] = submitted;
             }
@@ -160,7 +164,7 @@ impl Timeline {
         turn.before_checkpoint = submitted;
         // A stream that is left alone would otherwise keep the journal from ever getting shorter.
         for other in self.device.timelines() {
-            let submitted = other.submitted.load(Ordering::Acquire);
+            let submitted = other.submitted();
             if other.finished() < submitted && other.queue.is_idle()? {
                 other.finished.fetch_max(submitted, Ordering::AcqRel);
             }
@@ -171,7 +175,7 @@ impl Timeline {
 
     /// Waits for all that has been submitted.
     pub fn drain(&self) -> Result<()> {
-        let submitted = self.submitted.load(Ordering::Acquire);
+        let submitted = self.submitted();
         self.queue.drain()?;
         self.finished.fetch_max(submitted, Ordering::AcqRel);
         self.device.state().journal.settle(&self.device);

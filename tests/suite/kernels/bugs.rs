@@ -300,6 +300,11 @@ pub fn accumulate(x: View<i32, 1>, out: ViewMut<i32, 1>) {
 }
 
 #[kernel]
+pub fn add_up(x: View<i32, 1>, out: ViewMut<i32, 0>) {
+    out.write(x.iter().sum()); // here
+}
+
+#[kernel]
 pub fn leave_before_grid_barrier(grid: Grid) {
     if thread::block_idx_x() > 0 {
         grid.sync(); // here

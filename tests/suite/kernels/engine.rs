@@ -124,7 +124,7 @@ pub fn checked_sum(team: Team, x: View<u8, 1>) -> u64 {
 /// The largest value that a team can combine.
 #[gufunc("(n)->(n)")]
 pub fn running_powers(team: Team, x: View<u8, 1>, out: TeamOut<[u64; 8], 1>) {
-    let powers = x.map(|value| core::array::from_fn(|k| u64::from(value) << k));
+    let powers = indices(x.len()).map(|i| core::array::from_fn(|k| u64::from(x[i]) << k));
     team.scan(out, powers, [0; 8], |a, b| core::array::from_fn(|k| a[k] + b[k]));
 }
 

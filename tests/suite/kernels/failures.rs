@@ -52,6 +52,9 @@ pub fn abandon(grid: Grid, how: u32, done: ViewMut<u32, 0>) {
             3 => warp::shuffle(ALL_LANES, if leads || !waits || me >= 32 { 12_345 } else { 0 }, 0) == 12_345,
             4 => done.atomic(()).load() == 1,
             5 => done.atomic(()).compare_exchange(1, 1).is_ok(),
+            6 => done.atomic(()).fetch_or(0) == 1,
+            7 => done.atomic(()).fetch_max(0) == 1,
+            8 => done.atomic(()).fetch_add(2) % 2 == 1,
             _ => {
                 grid.sync();
                 done.read() == 1
@@ -61,6 +64,15 @@ pub fn abandon(grid: Grid, how: u32, done: ViewMut<u32, 0>) {
             return;
         }
     }
+}
+
+/// The first thread waits for the last, by updates alone.
+#[kernel(T = [u32, f32])]
+pub fn await_last<T: Real>(flag: ViewMut<T, 0>) {
+    if thread::index_1d() + 1 == thread::num_threads_1d() {
+        flag.atomic(()).store(T::ONE);
+    }
+    while thread::index_1d() == 0 && flag.atomic(()).fetch_add(T::ZERO) == T::ZERO {}
 }
 
 /// Goes on until the row's sum is 0, which it never is.

@@ -35,17 +35,14 @@ pub fn warp_sums(values: ViewMut<f64, 1>) {
 #[kernel(T = [f16, f32, f64])]
 pub fn maths<T: Float>(x: T, out: ViewMut<T, 1>) {
     let two = T::of(2.0);
+    #[rustfmt::skip]
     let values = [
-        x.sqrt(),
-        x.exp(),
-        x.ln(),
-        x.sin(),
-        x.cos(),
-        x.tanh(),
-        x.powf(two),
-        x.atan2(two),
-        x.mul_add(x, two),
-        (-x).abs(),
+        (-x).abs(), x.max(two), x.min(two), x.copysign(-two), x.mul_add(x, two),
+        (-x).floor(), (x + two).ceil(), (-x - two).trunc(), T::of(2.5).round(), T::of(2.5).round_ties_even(),
+        x.sqrt(), x.cbrt(), x.hypot(two), x.powf(two), x.exp(), x.exp2(), x.exp_m1(), x.ln(), x.ln_1p(), x.log2(), x.log10(),
+        x.sin(), x.cos(), x.tan(), x.asin(), x.acos(), x.atan(), x.atan2(two),
+        x.sinh(), x.cosh(), x.tanh(), (x + two).asinh(), (x + two).acosh(), x.atanh(),
+        x.erf(), x.erfc(), x.gamma(), (x + two + two).lgamma(),
     ];
     values.iter().enumerate().for_each(|(i, &value)| out.set(i, value));
 }

@@ -234,7 +234,7 @@ pub fn slices(
     out: ViewMut<i32, 1>,
 ) {
     let slice = Slice { start: has_start.then_some(start), stop: has_stop.then_some(stop), step };
-    let part = x.permute([0, 2, 1]).row(-1).slice_axis(-1, slice).row(0);
+    let part = x.permute([0, 2, 1]).row(-1).slice_axis(-1, slice).transpose().column(0);
     out.set(0, part.len() as i32);
     part.iter().enumerate().for_each(|(i, value)| out.slice(1..).set(i, value));
 }

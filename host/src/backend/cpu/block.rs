@@ -3,30 +3,32 @@
 //! A block's threads run one after another, as plain calls. The first that waits becomes the scheduler while it
 //! does, and starts the rest in coroutines. So a kernel that never waits needs none.
 
-use std::alloc::{self, Layout};
+use std::alloc::Layout;
 use std::any::TypeId;
 use std::cell::{Cell, RefCell};
-use std::collections::HashMap;
 use std::ops::Range;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use corosensei::Yielder;
-use ndcuda_device::arch::cpu::{Meeting, Position, Site, Thread, Touched, Watcher, set_current};
+use ndcuda_device::arch::cpu::{
+    Meeting, Position, Site, Thread, Touched, Watcher, position, set_current, set_position, set_thread_idx,
+    thread_idx,
+};
 use ndcuda_device::arch::{Access, Scope};
 use ndcuda_device::entry::Entry;
-use ndcuda_device::vector::Vector;
 
 use super::scheduler::Scheduler;
+use super::shared::{self, Variables};
 use super::stacks::Stacks;
 use super::waits::{self, Call, Divergence, Joined, Release, Wait};
 use super::watch::{BlockWatch, LaunchWatch, Mistake};
-use super::{GARBAGE, MAX_SHARED, panic};
+use super::{GARBAGE, panic};
 use crate::backend::Task;
 use crate::error::{Cause, KernelFault, Result, Tuple};
 
-/// A thread that may be waiting in a loop lets others run after so many turns.
-const SPINS: u32 = 16;
+/// A thread that may be waiting in a loop lets others run after so many of its rarest pauses.
+const SPINS: u32 = 1024;
 
 /// What all of a launch's blocks share.
 pub struct Launch {
@@ -44,16 +46,16 @@ pub struct Launch {
 /// The running block, which is also the kernel's view of its running thread.
 pub struct Block<'a> {
     launch: &'a Launch,
-    index: Cell<[u32; 3]>,
     /// The number of threads that have started.
     started: Cell<u32>,
-    /// The running thread: its number, its index, and its way back to the scheduler if it is in a coroutine.
-    thread: Cell<(u32, [u32; 3])>,
+    /// The running thread: its number, and its way back to the scheduler if it is in a coroutine.
+    thread: Cell<u32>,
     yielder: Cell<*const Yielder<u32, Wait>>,
     /// The pauses of the running thread since it was last resumed.
     spins: Cell<u32>,
     watch: RefCell<Option<BlockWatch>>,
     scheduler: RefCell<Scheduler>,
+    shared: RefCell<Variables>,
     /// How the block has ended, if that was not by its threads' own doing.
     outcome: RefCell<Option<Result<()>>>,
 }
@@ -69,13 +71,13 @@ impl Launch {
     pub unsafe fn run(&self, blocks: Range<usize>) -> Result<()> {
         let block = Block {
             launch: self,
-            index: Cell::default(),
             started: Cell::new(0),
             thread: Cell::default(),
             yielder: Cell::new(ptr::null()),
             spins: Cell::new(0),
             watch: RefCell::default(),
             scheduler: RefCell::default(),
+            shared: RefCell::default(),
             outcome: RefCell::default(),
         };
         let (mut blocks, mut stacks) = (blocks.take_while(|_| !block.has_failed()), Stacks::default());
@@ -100,13 +102,20 @@ impl Launch {
 
 fn coordinates(number: usize, [width, height, _]: [u32; 3]) -> [u32; 3] {
     let (width, height) = (width as usize, height as usize);
+    if number < width {
+        return [number as u32, 0, 0];
+    }
     [number % width, number / width % height, number / width / height].map(|index| index as u32)
 }
 
 impl Block<'_> {
     unsafe fn run(&self, number: usize) -> Result<()> {
         let launch = self.launch;
-        self.index.set(coordinates(number, launch.grid));
+        set_position(Position {
+            block: coordinates(number, launch.grid),
+            block_dim: launch.block,
+            grid_dim: launch.grid,
+        });
         self.started.set(0);
         self.watch.replace(launch.watch.as_ref().map(|_| BlockWatch::new(number, self.threads())));
         // SAFETY: that is the memory's size, and our caller vouches for the arguments.
@@ -129,7 +138,7 @@ impl Block<'_> {
 
     /// The number of the running thread.
     pub fn running(&self) -> usize {
-        self.thread.get().0 as usize
+        self.thread.get() as usize
     }
 
     pub fn has_failed(&self) -> bool {
@@ -157,24 +166,24 @@ impl Block<'_> {
     /// Runs threads that have not started, until there are none.
     pub unsafe fn run_threads(&self, yielder: *const Yielder<u32, Wait>) {
         let [width, height, _] = self.launch.block;
-        let mut index = coordinates(self.started.get() as usize, self.launch.block);
+        let [mut x, mut y, mut z] = coordinates(self.started.get() as usize, self.launch.block);
+        let (threads, run) = (self.threads() as u32, self.launch.entry.run);
         self.yielder.set(yielder);
-        // After a wait, every thread has started, so `index` never falls behind.
-        while self.has_more_threads() {
-            self.thread.set((self.started.replace(self.started.get() + 1), index));
-            self.spins.set(0);
+        // After a wait, every thread has started, so the index never falls behind.
+        while self.started.get() < threads {
+            self.switch_to(self.started.replace(self.started.get() + 1), [x, y, z]);
             // SAFETY: the launch's caller vouches for the arguments.
-            unsafe { (self.launch.entry.run)(ptr::with_exposed_provenance(self.launch.arguments)) };
-            index = match index {
-                [x, y, z] if x + 1 < width => [x + 1, y, z],
-                [_, y, z] if y + 1 < height => [0, y + 1, z],
-                [_, _, z] => [0, 0, z + 1],
-            };
+            unsafe { run(ptr::with_exposed_provenance(self.launch.arguments)) };
+            x += 1;
+            if x == width {
+                (x, y, z) = if y + 1 < height { (0, y + 1, z) } else { (0, 0, z + 1) };
+            }
         }
     }
 
     fn wait(&self, wait: Wait) -> u32 {
         let (thread, yielder) = (self.thread.get(), self.yielder.get());
+        let index = thread_idx();
         // SAFETY: a yielder belongs to the coroutine that is making this call, and the launch's caller vouches for
         // the arguments.
         let value = unsafe {
@@ -182,17 +191,26 @@ impl Block<'_> {
                 Some(yielder) => yielder.suspend(wait),
                 None => match self.scheduler.borrow_mut().wait(self, wait) {
                     Ok(Some(value)) => value,
-                    outcome => {
-                        self.outcome.borrow_mut().get_or_insert(outcome.map(drop));
-                        std::panic::resume_unwind(Box::new(()))
-                    }
+                    outcome => self.abandon(outcome.map(drop)),
                 },
             }
         };
-        self.thread.set(thread);
+        self.switch_to(thread, index);
         self.yielder.set(yielder);
-        self.spins.set(0);
         value
+    }
+
+    /// Ends the running thread, and with it the block.
+    fn abandon(&self, outcome: Result<()>) -> ! {
+        self.outcome.borrow_mut().get_or_insert(outcome);
+        std::panic::resume_unwind(Box::new(()))
+    }
+
+    #[inline]
+    fn switch_to(&self, number: u32, thread: [u32; 3]) {
+        self.thread.set(number);
+        self.spins.set(0);
+        set_thread_idx(thread);
     }
 
     fn blame(&self, thread: usize, site: Site, message: String, cause: Cause) -> Box<KernelFault> {
@@ -200,7 +218,7 @@ impl Block<'_> {
             kernel: self.launch.entry.name.to_owned(),
             file: site.file().to_owned(),
             line: site.line(),
-            block: self.index.get(),
+            block: position().unwrap_or_default().block,
             thread: coordinates(thread, self.launch.block),
             message,
             cause,
@@ -251,31 +269,8 @@ impl Watcher for Block<'_> {
     }
 }
 
-thread_local! {
-    /// This worker's shared variables. Kernels' views of them may last as long as the worker.
-    static SHARED: RefCell<HashMap<TypeId, SharedVariable>> = RefCell::default();
-}
-
-struct SharedVariable(*mut u8, Layout);
-
-impl Drop for SharedVariable {
-    fn drop(&mut self) {
-        // SAFETY: `static_shared` allocated it with this layout.
-        unsafe { alloc::dealloc(self.0, self.1) }
-    }
-}
-
 // SAFETY: shared variables are zeroed, aligned as asked, and freed only when the worker ends.
 unsafe impl Thread for Block<'_> {
-    fn position(&self) -> Position {
-        Position {
-            thread: self.thread.get().1,
-            block: self.index.get(),
-            block_dim: self.launch.block,
-            grid_dim: self.launch.grid,
-        }
-    }
-
     fn barrier(&self, vote: bool, site: Site) -> u32 {
         self.wait(Wait::Barrier { vote, site })
     }
@@ -284,8 +279,9 @@ unsafe impl Thread for Block<'_> {
         self.wait(Wait::Warp(Call { meeting, mask, value, site }))
     }
 
-    fn pause(&self) {
-        if self.spins.replace(self.spins.get() + 1) >= SPINS {
+    fn pause(&self, calls: u32) {
+        self.spins.set(self.spins.get() + (SPINS >> calls.trailing_zeros()));
+        if self.spins.get() >= SPINS {
             self.wait(Wait::Pause);
         }
     }
@@ -295,17 +291,12 @@ unsafe impl Thread for Block<'_> {
     }
 
     fn static_shared(&self, key: TypeId, layout: Layout) -> *mut u8 {
-        let allocate = || {
-            let layout = Layout::from_size_align(layout.size().max(1), layout.align()).unwrap_or(layout);
-            // SAFETY: the size is not zero.
-            let start = unsafe { alloc::alloc_zeroed(layout) };
-            if start.is_null() { alloc::handle_alloc_error(layout) } else { SharedVariable(start, layout) }
-        };
-        SHARED.with_borrow_mut(|variables| variables.entry(key).or_insert_with(allocate).0)
+        let found =
+            self.shared.borrow_mut().variable(key, layout, self.launch.entry.name, self.launch.shared);
+        found.unwrap_or_else(|error| self.abandon(Err(error)))
     }
 
     fn dynamic_shared(&self) -> (*mut u8, usize) {
-        type Dynamic = [Vector; MAX_SHARED / Vector::SIZE];
-        (self.static_shared(TypeId::of::<Dynamic>(), Layout::new::<Dynamic>()), self.launch.shared)
+        (shared::dynamic(), self.launch.shared)
     }
 }

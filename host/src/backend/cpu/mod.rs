@@ -5,6 +5,7 @@ mod clock;
 mod memory;
 mod panic;
 mod scheduler;
+mod shared;
 mod stacks;
 mod waits;
 mod watch;

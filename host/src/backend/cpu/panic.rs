@@ -32,7 +32,7 @@ pub fn catch<R>(name: &str, kernel: impl FnOnce() -> R) -> Result<R, Box<KernelF
         let literal = payload.downcast_ref::<&str>().map(|&message| message.to_owned());
         let message = literal.or_else(|| payload.downcast_ref::<String>().cloned()).unwrap_or_default();
         let (file, line) = SITE.take().unwrap_or_else(|| ("an unknown file".to_owned(), 0));
-        let cpu::Position { block, thread, .. } = cpu::position().unwrap_or_default();
+        let (block, thread) = (cpu::position().unwrap_or_default().block, cpu::thread_idx());
         KernelFault { kernel: name.to_owned(), file, line, block, thread, message, cause: Cause::Panic }
             .into()
     })

@@ -3,20 +3,23 @@
 mod constants;
 mod elementwise;
 mod patch;
+mod serial;
 mod staged;
 mod teams;
+#[cfg(test)]
+mod tests;
 
 use std::ops::{Range, RangeInclusive};
 
-use ndcuda_device::divisor::Divisor;
-use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS, Params, Spread};
+use ndcuda_device::gufunc::params::{MAX_OPERANDS, Params, Spread};
 use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::window::Window;
 use ndcuda_device::gufunc::{Signature, Variant};
 use ndcuda_device::tile;
 
+pub use self::serial::Boxes;
 use super::Nest;
-use super::tuning::{BYTES_PER_TASK, BYTES_PER_THREAD, MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
+use super::tuning::{MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
 use crate::device::{DeviceKind, Properties};
 
 /// An argument block with room for any gufunc's operands.
@@ -34,6 +37,8 @@ pub struct GufuncPlan {
     pub blocks_per_row: RangeInclusive<usize>,
     /// What comes first in the tiled variant's argument block.
     pub tiles: Option<Box<tile::Plan>>,
+    /// How the serial variant gets its rows.
+    pub boxes: Option<Box<Boxes>>,
     /// The parts of the argument block that are worth compiling in.
     pub constants: Vec<Range<usize>>,
 }
@@ -61,22 +66,23 @@ pub fn plan(
     params: &mut AnyParams,
     device: &Properties,
 ) -> GufuncPlan {
-    let vector_rows = signature.vector_rows().filter(|_| device.kind != DeviceKind::Cpu);
     let mut planner = Planner { signature, params, device };
+    if device.kind == DeviceKind::Cpu {
+        return planner.serial(nest);
+    }
     planner.follow_columns(&mut nest);
     planner.place(&nest);
 
     let size = planner.row_size().saturating_mul(nest.len());
     let specialised = size >= SPECIALISE_FROM * device.small_job;
     let large = size >= device.small_job;
-    let mut plan = match vector_rows {
-        _ if device.kind == DeviceKind::Cpu => planner.serial(),
+    let mut plan = match signature.vector_rows() {
         Some(width) => {
             large.then(|| planner.tiled(&nest)).flatten().unwrap_or_else(|| planner.elementwise(width))
         }
         None => match large.then(|| planner.staged(&nest, specialised)).flatten() {
             Some(plan) => plan,
-            None if signature.team => planner.teams(),
+            None if signature.team => planner.teams(&nest),
             None => planner.plain(),
         },
     };
@@ -84,13 +90,6 @@ pub fn plan(
         plan.constants = planner.constants(&plan);
     }
     plan
-}
-
-/// The loop axis along which an operand's rows are nearest.
-fn fastest_axis(nest: &Nest<MAX_OPERANDS>, k: usize) -> Option<usize> {
-    (0..nest.axes.len())
-        .filter(|&axis| nest.axes[axis].strides[k] != 0)
-        .min_by_key(|&axis| nest.axes[axis].strides[k].abs())
 }
 
 struct Planner<'a> {
@@ -152,7 +151,7 @@ impl Planner<'_> {
     /// cost a sector. The axis that was first follows soon, while the cache still holds the others' part sectors.
     fn follow_columns(&self, nest: &mut Nest<MAX_OPERANDS>) {
         let is_columnar = |k: usize| {
-            let Some(axis) = fastest_axis(nest, k) else { return false };
+            let Some(axis) = nest.fastest_axis(k) else { return false };
             let between: usize = nest.axes[..axis].iter().map(|axis| axis.extent).product();
             // Either order comes back to a sector after so many rows. Within a block, that costs nothing.
             between > 64.max(nest.axes[axis].extent / 16)
@@ -163,7 +162,7 @@ impl Planner<'_> {
         let other = self
             .operands()
             .rev()
-            .max_by_key(|&k| (fastest_axis(nest, k) == Some(0), self.core_size(k)))
+            .max_by_key(|&k| (nest.fastest_axis(k) == Some(0), self.core_size(k)))
             .unwrap_or(0);
         *nest = nest.clone().simplified(columnar);
         let warp = nest
@@ -172,7 +171,7 @@ impl Planner<'_> {
             .scan(1, |rows, axis| Some(std::mem::replace(rows, *rows * axis.extent)))
             .take_while(|&rows| rows < 32)
             .count();
-        if let Some(axis) = fastest_axis(nest, other).filter(|&axis| axis > warp) {
+        if let Some(axis) = nest.fastest_axis(other).filter(|&axis| axis > warp) {
             nest.axes[warp..=axis].rotate_right(1);
         }
     }
@@ -212,25 +211,8 @@ impl Planner<'_> {
             shared: 0,
             blocks_per_row: 1..=1,
             tiles: None,
+            boxes: None,
             constants: Vec::new(),
-        }
-    }
-
-    fn serial(&mut self) -> GufuncPlan {
-        let cores = self.device.multiprocessors;
-        let rows = self.rows().div_ceil(8 * cores).max(BYTES_PER_TASK / self.row_size().max(1));
-        self.params.tile_rows = rows as u32;
-        // The threads of a team have one row.
-        let most = if self.signature.team && rows == 1 {
-            self.core_size(self.main_operand()) / BYTES_PER_THREAD
-        } else {
-            1
-        };
-        self.params.team =
-            Geometry { groups: Divisor::new(self.params.rows.div_ceil(THREADS)), ..Geometry::SOLO };
-        GufuncPlan {
-            blocks_per_row: 1..=most.max(1),
-            ..Self::launch(Variant::Serial, self.rows().div_ceil(rows), 1)
         }
     }
 

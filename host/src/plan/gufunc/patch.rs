@@ -3,7 +3,7 @@
 use ndcuda_device::divisor::Divisor;
 use ndcuda_device::gufunc::params::{MAX_OPERANDS, Patch};
 
-use super::{Planner, fastest_axis};
+use super::Planner;
 use crate::plan::Nest;
 use crate::plan::tuning::{MAX_PATCH_STEP, PATCH_BAND};
 
@@ -21,13 +21,13 @@ impl Planner<'_> {
     /// Splits the loop axes between two large operands that run along different ones, in short steps.
     pub(super) fn crossing(&self, nest: &Nest<MAX_OPERANDS>) -> Option<Crossing> {
         let least = self.own_size(self.main_operand()) / 10;
-        let step = |k: usize| fastest_axis(nest, k).map(|axis| nest.axes[axis].strides[k]);
+        let step = |k: usize| nest.fastest_axis(k).map(|axis| nest.axes[axis].strides[k]);
         let large = || self.operands().filter(|&k| self.own_size(k) > least && nest.moves_throughout(k));
         let down = large().min_by_key(|&k| {
             (!step(k).is_some_and(|step| self.is_nearer_than_core(k, step)), step(k).map(i64::abs))
         })?;
         let crosswise: Vec<_> =
-            large().filter(|&k| fastest_axis(nest, k) != fastest_axis(nest, down)).collect();
+            large().filter(|&k| nest.fastest_axis(k) != nest.fastest_axis(down)).collect();
         let &across = crosswise.iter().max_by_key(|&&k| self.own_size(k))?;
         let steps = [step(down)?, step(across)?].map(|step| step.unsigned_abs() as usize);
         if steps[0] > MAX_PATCH_STEP {
@@ -38,7 +38,7 @@ impl Planner<'_> {
         let (mut left, mut groups, mut runs) = (nest.clone(), [Vec::new(), Vec::new()], steps);
         while !left.axes.is_empty() {
             let side = usize::from(!groups[0].is_empty() && (groups[1].is_empty() || runs[1] < runs[0]));
-            let axis = left.axes.remove(fastest_axis(&left, [down, across][side])?);
+            let axis = left.axes.remove(left.fastest_axis([down, across][side])?);
             runs[side] *= axis.extent;
             groups[side].push(axis);
         }

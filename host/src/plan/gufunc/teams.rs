@@ -1,11 +1,12 @@
 //! Plans for teams that work in device memory.
 
 use ndcuda_device::divisor::Divisor;
-use ndcuda_device::gufunc::params::Geometry;
+use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS};
 use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::{Habit, Variant};
 
 use super::{GufuncPlan, Planner};
+use crate::plan::Nest;
 use crate::plan::tuning::{
     BYTES_PER_LANE, BYTES_PER_MEETING, MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR,
     SCAN_PER_WARP,
@@ -19,11 +20,6 @@ impl Planner<'_> {
     /// The most threads that a row can keep busy.
     fn useful_threads(&self) -> usize {
         self.largest_core().div_ceil(BYTES_PER_LANE).next_power_of_two()
-    }
-
-    /// Each block should have far more data than scratch.
-    fn most_blocks(&self) -> usize {
-        (self.largest_core() / (25 * Geometry::SCRATCH_PER_BLOCK)).max(1)
     }
 
     /// Whether some large operands run down columns, and others along rows.
@@ -51,7 +47,8 @@ impl Planner<'_> {
             let filling =
                 (self.device.multiprocessors * self.device.threads_per_multiprocessor).div_ceil(self.rows());
             // Short columns cannot have many blocks each, so their blocks must be narrower.
-            let narrowest = (filling / self.most_blocks()).next_power_of_two().min(threads / 32);
+            let narrowest =
+                (filling / most_blocks(self.largest_core())).next_power_of_two().min(threads / 32);
             let lanes = useful.min(filling.next_power_of_two()).min((threads / columns).max(narrowest));
             (lanes, threads / lanes)
         } else {
@@ -60,7 +57,7 @@ impl Planner<'_> {
         }
     }
 
-    pub(super) fn teams(&mut self) -> GufuncPlan {
+    pub(super) fn teams(&mut self, nest: &Nest<MAX_OPERANDS>) -> GufuncPlan {
         let (threads, habit, size, crossed) =
             (THREADS as usize, self.signature.habit, self.largest_core(), self.is_crossed());
         let item_size = self.signature.operands[self.main_operand()].item_size;
@@ -81,12 +78,15 @@ impl Planner<'_> {
         // The more there are, the longer they take to meet.
         let size = size * spacing;
         let each = (size / BYTES_PER_MEETING / self.device.multiprocessors).max(2);
-        let most = most.min(self.most_blocks()).min(each * self.device.multiprocessors);
+        let most = most.min(most_blocks(self.largest_core())).min(each * self.device.multiprocessors);
 
         // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
         // it has one, unused shared memory keeps down the blocks on each multiprocessor.
         let rereads = habit == Habit::Passes && (lanes == threads || crossed);
-        let least = if rereads { size.div_ceil(REREAD_PER_BLOCK).min(self.most_blocks()) } else { 1 };
+        // Broadcasting makes rows without data, and there may be any number of those.
+        let own = self.operands().filter(|&k| nest.moves_throughout(k)).map(|k| self.core_size(k)).max();
+        let least =
+            if rereads { size.div_ceil(REREAD_PER_BLOCK).min(most_blocks(own.unwrap_or(0))) } else { 1 };
         let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
         let shared = if rereads && least == 1 && (2..5).contains(&fitting) {
             self.device.max_shared / (fitting + 1)
@@ -99,6 +99,11 @@ impl Planner<'_> {
             ..Self::launch(Variant::Direct, groups, THREADS)
         }
     }
+}
+
+/// Each block that shares a row of `size` bytes should have far more data than scratch.
+fn most_blocks(size: usize) -> usize {
+    (size / (25 * Geometry::SCRATCH_PER_BLOCK)).max(1)
 }
 
 pub(super) fn geometry(lanes: usize, spacing: usize, vectors: bool) -> Geometry {

@@ -1,0 +1,74 @@
+//! Plans for the CPU, whose cores each take boxes of rows that their caches hold.
+
+use ndcuda_device::divisor::Divisor;
+use ndcuda_device::gufunc::Variant;
+use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS};
+use ndcuda_device::gufunc::tuning::THREADS;
+
+use super::{GufuncPlan, Planner};
+use crate::layout::PerAxis;
+use crate::plan::Nest;
+use crate::plan::tuning::{
+    BOX_BYTES, BYTES_PER_TASK, BYTES_PER_THREAD, COLUMNS_IN_TURNS, MAX_CACHED_COLUMN, MIN_TURN,
+};
+
+/// The rows of a launch on the CPU.
+#[derive(Debug)]
+pub struct Boxes {
+    pub nest: Nest<MAX_OPERANDS>,
+    pub sides: PerAxis<usize>,
+    /// The boxes that each thread takes.
+    pub share: usize,
+    /// Whether every core is in C order, with no gaps.
+    pub dense: bool,
+}
+
+impl Planner<'_> {
+    pub(super) fn serial(&mut self, nest: Nest<MAX_OPERANDS>) -> GufuncPlan {
+        self.place(&nest);
+        let main = self.main_operand();
+        let columnar = |axis: usize| self.is_nearer_than_core(main, nest.axes[axis].strides[main]);
+        if self.signature.team
+            && self.core_size(main) > MAX_CACHED_COLUMN
+            && nest.fastest_axis(main).is_some_and(columnar)
+        {
+            return self.in_turns(nest.simplified(main));
+        }
+        let weight =
+            |k| if self.operands().contains(&k) && nest.moves_throughout(k) { self.core_size(k) } else { 0 };
+        let row_size = self.row_size().max(1);
+        let per_task = self.rows().div_ceil(8 * self.device.multiprocessors).max(BYTES_PER_TASK / row_size);
+        let sides = nest.box_sides(per_task.min(BOX_BYTES / row_size), std::array::from_fn(weight));
+        let share = (per_task / sides.iter().product::<usize>()).max(1);
+        let blocks = nest.cut(sides.clone()).count.div_ceil(share);
+        let dense = self.operands().all(|k| self.has_dense_cores(k));
+        self.on_cores(Boxes { nest, sides, share, dense }, blocks, 1)
+    }
+
+    /// For long columns. Each has a thread, and a block's threads take turns, so that they share lines of the cache.
+    fn in_turns(&mut self, nest: Nest<MAX_OPERANDS>) -> GufuncPlan {
+        let (blocks, sides) =
+            (self.rows().div_ceil(COLUMNS_IN_TURNS), PerAxis::from_elem(1, nest.axes.len()));
+        self.on_cores(Boxes { nest, sides, share: 1, dense: false }, blocks, self.rows().div_ceil(blocks))
+    }
+
+    fn on_cores(&mut self, boxes: Boxes, blocks: usize, threads: usize) -> GufuncPlan {
+        // Cores can share a team's row if their threads have no other.
+        let shared = self.signature.team && boxes.share == 1 && boxes.sides.iter().all(|&side| side == 1);
+        let most =
+            if shared { self.core_size(self.main_operand()) / (BYTES_PER_THREAD / threads) } else { 1 };
+        let pitch =
+            self.core(self.main_operand()).next().map_or(1, |(_, stride)| stride.unsigned_abs().max(1));
+        let turn = (BOX_BYTES / 4 / pitch).next_power_of_two().max(MIN_TURN);
+        self.params.team = Geometry {
+            groups: Divisor::new(self.params.rows.div_ceil(THREADS)),
+            piece: if threads > 1 { turn as u32 } else { 0 },
+            ..Geometry::SOLO
+        };
+        GufuncPlan {
+            blocks_per_row: 1..=most.max(1),
+            boxes: Some(Box::new(boxes)),
+            ..Self::launch(Variant::Serial, blocks, threads as u32)
+        }
+    }
+}

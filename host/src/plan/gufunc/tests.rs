@@ -1,0 +1,94 @@
+//! Which plan each class of shapes gets. The suite checks each plan's results on shapes of these classes.
+
+use ndcuda_device::gufunc::{Core, Dim, Habit, Role};
+
+use super::*;
+use crate::plan::Axis;
+
+const N: &[Dim] = &[Dim { name: "n", fixed: None, optional: false }];
+
+const fn words(dims: &'static [usize], role: Role) -> Core {
+    Core { name: "x", dims, role, item_size: 4, item_align: 4, number: None }
+}
+
+const fn signature(dims: &'static [Dim], operands: &'static [Core], habit: Option<Habit>) -> Signature {
+    let (team, habit) = if let Some(habit) = habit { (true, habit) } else { (false, Habit::OnePass) };
+    Signature { text: "", dims, operands, team, habit }
+}
+
+const ROWS: &[Core] = &[words(&[0], Role::View), words(&[0], Role::Out)];
+const UFUNC: Signature = signature(&[], &[words(&[], Role::Value), words(&[], Role::Returned)], None);
+const PLAIN: Signature = signature(N, ROWS, None);
+const TEAM: Signature = signature(N, ROWS, Some(Habit::Passes));
+
+fn device(kind: DeviceKind, multiprocessors: usize, small_job: usize) -> Properties {
+    Properties {
+        kind,
+        name: String::new(),
+        compute_capability: None,
+        memory: 80 << 30,
+        multiprocessors,
+        threads_per_multiprocessor: 2048,
+        max_shared: 227 << 10,
+        small_job,
+    }
+}
+
+fn h100() -> Properties {
+    device(DeviceKind::Cuda(0), 132, 256 << 10)
+}
+
+/// Plans cores of `n` words. Strides are in words, and the loops come fastest first.
+fn planned<const K: usize>(
+    signature: &Signature,
+    device: &Properties,
+    (n, core_strides): (usize, [isize; K]),
+    loops: &[(usize, [usize; K])],
+) -> GufuncPlan {
+    let mut params = AnyParams::new([n; _]);
+    (0..K).for_each(|k| params.operands[k].core_strides[0] = 4 * core_strides[k]);
+    let axis = |&(extent, strides): &(usize, [usize; K])| Axis {
+        extent,
+        strides: std::array::from_fn(|k| strides.get(k).map_or(0, |&stride| 4 * stride as i64)),
+    };
+    plan(signature, Nest { origins: [4096; _], axes: loops.iter().map(axis).collect() }, &mut params, device)
+}
+
+#[test]
+fn every_variant_has_its_shapes() {
+    for (device, len) in [(h100(), 2_000_000), (device(DeviceKind::Simulator, 6, 0), 9000)] {
+        let rows =
+            |signature, n: usize| planned(signature, &device, (n, [1, 1]), &[(len / n + 1, [n, n])]).variant;
+        for (signature, n, expected) in [
+            (&PLAIN, 5, Variant::Small),
+            (&PLAIN, 24, Variant::Small),
+            (&PLAIN, 25, Variant::Staged),
+            (&PLAIN, 4004, Variant::Streamed),
+            (&TEAM, 50, Variant::Staged),
+            (&TEAM, 4096, Variant::Direct),
+        ] {
+            assert_eq!(rows(signature, n), expected, "rows of {n} on {:?}", device.kind);
+        }
+        let ufunc = |loops| planned(&UFUNC, &device, (1, [0, 0]), loops).variant;
+        assert_eq!(ufunc(&[(256 * 384, [1, 1])]), Variant::Direct);
+        assert_eq!(ufunc(&[(384, [256, 1]), (256, [1, 384])]), Variant::Tiled);
+        assert_eq!(planned(&PLAIN, &device, (701, [400, 400]), &[(400, [1, 1])]).variant, Variant::Direct);
+    }
+}
+
+#[test]
+fn only_rows_with_data_of_their_own_need_several_blocks() {
+    const OPERANDS: &[Core] = &[words(&[0], Role::View), words(&[0], Role::View), words(&[], Role::Returned)];
+    let (pairs, n) = (signature(N, OPERANDS, Some(Habit::Passes)), 16_384);
+    let least = |loops: &[_]| *planned(&pairs, &h100(), (n, [1, 1, 0]), loops).blocks_per_row.start();
+    assert_eq!(least(&[(12_000, [n, n, 1])]), 2);
+    assert_eq!(least(&[(12_000, [0, n, 1]), (12_000, [n, 0, 12_000])]), 1);
+}
+
+#[test]
+fn long_columns_take_turns_on_the_cpu() {
+    let cpu = device(DeviceKind::Cpu, 8, 0);
+    let plan = planned(&TEAM, &cpu, (1 << 20, [17, 17]), &[(17, [1, 1])]);
+    assert_eq!((plan.blocks, plan.threads, plan.share_rows(8)), (1, 17, (8, 8)));
+    assert_eq!(planned(&TEAM, &cpu, (100, [17, 17]), &[(17, [1, 1])]).threads, 1);
+}
