@@ -1,6 +1,6 @@
 //! Fixed-width text, as NumPy's `U` types store it.
 
-use core::fmt::{self, Write};
+use core::fmt;
 
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::dtype::DType;
@@ -16,6 +16,13 @@ impl<const N: usize> Text<N> {
     pub fn chars(&self) -> impl Iterator<Item = char> {
         let len = self.0.iter().rposition(|&point| point != 0).map_or(0, |last| last + 1);
         self.0[..len].iter().map(|&point| char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER))
+    }
+
+    fn with_str(&self, show: impl FnOnce(&str) -> fmt::Result) -> fmt::Result {
+        let mut room = [[0; 4]; N];
+        let bytes = room.as_flattened_mut();
+        let len = self.chars().fold(0, |len, character| len + character.encode_utf8(&mut bytes[len..]).len());
+        show(core::str::from_utf8(&bytes[..len]).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -40,13 +47,13 @@ impl<const N: usize> core::str::FromStr for Text<N> {
 
 impl<const N: usize> fmt::Display for Text<N> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.chars().try_for_each(|character| f.write_char(character))
+        self.with_str(|text| f.pad(text))
     }
 }
 
 impl<const N: usize> fmt::Debug for Text<N> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "\"{self}\"")
+        self.with_str(|text| fmt::Debug::fmt(text, f))
     }
 }
 

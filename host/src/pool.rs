@@ -44,6 +44,20 @@ struct Lists {
     used: usize,
 }
 
+impl Lists {
+    /// If the lists are too long, takes out the largest block, sparing the class that is in use while there are others.
+    fn evict(&mut self, in_use: usize) -> Option<(Block, usize)> {
+        if self.listed <= MAX_LISTED {
+            return None;
+        }
+        let other =
+            (0..self.classes.len()).rfind(|&class| class != in_use && !self.classes[class].1.is_empty());
+        let (capacity, blocks) = &mut self.classes[other.unwrap_or(in_use)];
+        self.listed -= *capacity;
+        Some((blocks.pop()?, *capacity))
+    }
+}
+
 /// Memory that no array has.
 pub struct Block {
     pub address: u64,
@@ -118,22 +132,19 @@ impl Pool {
         let (capacity, class) = block(size);
         let mut lists = self.0.lock();
         lists.used -= capacity;
-        match class
-            .filter(|_| home.device.kind() != DeviceKind::Simulator && lists.listed + capacity <= MAX_LISTED)
-        {
-            Some(class) => {
-                if lists.classes.len() <= class {
-                    lists.classes.resize_with(class + 1, Default::default);
-                }
-                lists.classes[class].0 = capacity;
-                lists.classes[class].1.push(freed);
-                lists.listed += capacity;
-            }
-            None => {
-                drop(lists);
-                freed.free(home, capacity);
-            }
+        let Some(class) = class.filter(|_| home.device.kind() != DeviceKind::Simulator) else {
+            drop(lists);
+            return freed.free(home, capacity);
+        };
+        if lists.classes.len() <= class {
+            lists.classes.resize_with(class + 1, Default::default);
         }
+        lists.classes[class].0 = capacity;
+        lists.classes[class].1.push(freed);
+        lists.listed += capacity;
+        let evicted = Vec::from_iter(std::iter::from_fn(|| lists.evict(class)));
+        drop(lists);
+        evicted.into_iter().for_each(|(block, capacity)| block.free(home, capacity));
     }
 
     /// The bytes in use, and those in the lists.

@@ -1,10 +1,19 @@
-//! Threads that share out numbered tasks, and may wait: which those of rayon's pool must not.
+//! Shares out numbered tasks among threads.
 
 use std::sync::atomic::{AtomicUsize, Ordering};
 
-use crate::error::Result;
+use rayon::prelude::*;
 
-/// Gives each of `workers` a thread, and runs `task` on the numbers below `count` in order, until one fails.
+use crate::error::Result;
+use crate::stream::outside_replay;
+
+/// Runs `task`, which must not wait for another, on the numbers below `count`, until one fails.
+pub fn pooled(count: usize, task: impl Fn(usize) -> Result<()> + Sync + Send) -> Result<()> {
+    // If this thread is one of the pool's, it takes on the program's other jobs while it waits.
+    if count == 1 { task(0) } else { outside_replay(|| (0..count).into_par_iter().try_for_each(task)) }
+}
+
+/// The same for tasks that may wait: each of `workers` gets a thread, and they take the numbers in order.
 pub fn share<W: Sync>(
     workers: &[W],
     count: usize,

@@ -10,6 +10,7 @@ use crate::model::{fault_of, sized};
 
 cases!(
     a_failure_marks_what_depends_on_it,
+    a_stand_in_passes_on_its_mark,
     overwriting_clears_the_mark,
     other_threads_are_not_blamed,
     every_failure_is_kept_apart,
@@ -45,6 +46,13 @@ fn a_failure_marks_what_depends_on_it(device: &Device) -> Outcome {
     device.synchronize()?;
     drop((x, later, copy));
     assert_eq!((&earlier + 1)?.to_vec()?, [3; 100]);
+    Ok(())
+}
+
+fn a_stand_in_passes_on_its_mark(device: &Device) -> Outcome {
+    let mut bytes = device.zeros::<u8>(41)?;
+    _ = add_one.launch(device, [1, 32], (bytes.view_mut().slice(s![1..])?.reinterpret::<u32>()?, true));
+    assert_eq!(fault_of(bytes.to_vec()).message, "asked to fail");
     Ok(())
 }
 

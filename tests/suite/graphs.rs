@@ -2,6 +2,7 @@
 
 use ndcuda::ErrorKind;
 use ndcuda::prelude::*;
+use rayon::prelude::*;
 
 use crate::Outcome;
 use crate::kernels::failures::add_one;
@@ -14,7 +15,8 @@ cases!(
     a_graph_holds_its_borrows,
     replays_follow_other_streams,
     a_failure_in_one_replay,
-    what_a_graph_cannot_hold
+    what_a_graph_cannot_hold,
+    replays_leave_other_jobs_of_a_pool_alone
 );
 
 fn scalars_arrays_and_structure_may_change(device: &Device) -> Outcome {
@@ -94,7 +96,11 @@ fn what_a_graph_cannot_hold(device: &Device) -> Outcome {
     let message =
         "a graph cannot wait for the device, use events, download, or upload more than 64 KiB at once";
     let (mut x, other) = (device.zeros::<u32>(3)?, device.zeros::<u32>(3)?);
-    let refusals: [&dyn Fn() -> ndcuda::Result<()>; 4] = [
+    let event = device.default_stream().record()?;
+    let refusals: [&dyn Fn() -> ndcuda::Result<()>; 7] = [
+        &|| event.synchronize(),
+        &|| event.has_passed().map(drop),
+        &|| device.default_stream().is_idle().map(drop),
         &|| device.synchronize(),
         &|| other.to_vec().map(drop),
         &|| device.to_device(&vec![0u8; 65_537]).map(drop),
@@ -107,6 +113,21 @@ fn what_a_graph_cannot_hold(device: &Device) -> Outcome {
         assert_eq!(refused(replay, message), ErrorKind::Capture);
     }
     // What came before each error has run.
-    assert_eq!(x.to_vec()?, [4; 3]);
+    assert_eq!(x.to_vec()?, [7; 3]);
     Ok(())
+}
+
+/// A thread of rayon's that waits for a launch's blocks takes on another job, which is not part of its replay.
+fn replays_leave_other_jobs_of_a_pool_alone(device: &Device) -> Outcome {
+    let job = |_| {
+        let mut x = device.zeros::<u32>(64)?;
+        device
+            .capture(|()| (0..4).try_for_each(|_| add_one.launch(device, [64, 1], (&mut x, false))))
+            .replay(())?;
+        x.to_vec().map(|x| assert_eq!(x, [4; 64]))
+    };
+    Ok(rayon::ThreadPoolBuilder::new()
+        .num_threads(8)
+        .build()?
+        .install(|| (0..300).into_par_iter().try_for_each(job))?)
 }

@@ -58,6 +58,9 @@ fn a_tall_shape_gets_a_tall_block(device: &Device) -> Outcome {
     // Blocks of the usual height, 4, would be more than a grid can have.
     let (x, mut y) = (device.zeros::<f32>(1)?, device.zeros::<f32>(1)?);
     nothing.launch(device, LaunchConfig::over([sized(device, 2, 1000), 300_000]), (&x, &x, &mut y))?;
+    if device.kind() != DeviceKind::Simulator {
+        nothing.launch(device, LaunchConfig::over([3, 4_200_000]), (&x, &x, &mut y))?;
+    }
     let error = nothing
         .launch(device, LaunchConfig::over([1, 1 << 30]), (&x, &x, &mut y))
         .expect_err("no grid is that tall");

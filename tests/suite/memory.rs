@@ -12,7 +12,7 @@ use crate::kernels::launches::nothing;
 
 cases!(
     too_large_is_an_error;
-    alone: usage_follows_the_arrays, copies_need_no_temporary;
+    alone: usage_follows_the_arrays, old_blocks_make_way, copies_need_no_temporary;
     gpu_only: cached_memory_is_released_before_giving_up, launches_do_not_allocate
 );
 
@@ -37,6 +37,16 @@ fn usage_follows_the_arrays(device: &Device) -> Outcome {
     device.release_cached_memory()?;
     assert_eq!(device.memory_usage()?.cached, 0);
     Ok(())
+}
+
+fn old_blocks_make_way(device: &Device) -> Outcome {
+    if device.kind() == ndcuda::DeviceKind::Cpu {
+        device.release_cached_memory()?;
+        drop((0..4).map(|_| device.empty::<u8>(64 << 20)).collect::<Result<Vec<_>, _>>()?);
+        drop(device.empty::<u8>(1 << 20)?);
+        assert_eq!(device.memory_usage()?.cached, (3 * 64 + 1) << 20);
+    }
+    Ok(device.release_cached_memory()?)
 }
 
 /// A temporary would be left in the pool's cache.

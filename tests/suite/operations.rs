@@ -13,7 +13,7 @@ use crate::model::{assert_same, iota, refused, sized};
 cases!(
     arithmetic, comparisons, reductions_over_each_axis, result_types_and_overflow, nan_and_infinity, empty_reductions,
     float_sums_are_accurate_and_repeatable, selecting, taking, masks;
-    alone: bad_index_in_take, strided_operands_are_not_copied
+    alone: bad_index_in_take, strided_operands_are_not_copied, broadcast_columns_are_not_copied
 );
 
 fn arithmetic(device: &Device) -> Outcome {
@@ -325,13 +325,24 @@ fn strided_operands_are_not_copied(device: &Device) -> Outcome {
         (out.view().slice(s![.., 1..])?.max(None)?.read()?, x.sum(None)?.read()?),
         (5.0, (side * side) as f32)
     );
-    // The driver's pool grows in steps of 32 MiB. Scratch stays under 5%.
-    let allowed = if matches!(device.kind(), ndcuda::DeviceKind::Cuda(_)) {
-        32 << 20
-    } else {
-        (x.nbytes() + out.nbytes()) / 20
-    };
-    let grown = device.memory_usage()?.cached - before;
+    assert_little_scratch(device, before, x.nbytes() + out.nbytes())
+}
+
+fn broadcast_columns_are_not_copied(device: &Device) -> Outcome {
+    let (columns, rows) = (device.full([6000, 1, 8], 2i64)?.transpose(), device.full([20, 6000], 3i64)?);
+    let mut out = device.empty::<i64>([8, 20])?;
+    device.release_cached_memory()?;
+    let before = device.memory_usage()?.cached;
+    crate::kernels::signatures::vecdot.call_into((&columns, &rows), (&mut out,))?;
+    assert_eq!(out.to_vec()?, [36_000; 160]);
+    assert_little_scratch(device, before, columns.nbytes() + rows.nbytes())
+}
+
+#[track_caller]
+fn assert_little_scratch(device: &Device, cached_before: usize, operands: usize) -> Outcome {
+    // The driver's pool grows in steps of 32 MiB.
+    let allowed = if matches!(device.kind(), ndcuda::DeviceKind::Cuda(_)) { 32 << 20 } else { operands / 20 };
+    let grown = device.memory_usage()?.cached - cached_before;
     assert!(grown <= allowed, "the pool has grown by {grown} bytes");
     Ok(())
 }

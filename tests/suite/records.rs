@@ -250,6 +250,8 @@ fn records_unzip_and_zip(device: &Device) -> Outcome {
 
 fn text_that_is_too_long_is_refused(device: &Device) -> Outcome {
     assert_eq!("añb€".parse::<Text<3>>().unwrap_err().to_string(), "4 characters do not fit in a Text<3>");
+    let name: Text<6> = "a\"ñ".parse()?;
+    assert_eq!(format!("{name:<5}|{name:.1}|{name:?}"), r#"a"ñ  |a|"a\"ñ""#);
     let text = device.to_device(&["añ€".parse::<Text<5>>()?])?;
     assert_eq!(text.reinterpret::<u32>()?.to_vec()?, [0x61, 0xf1, 0x20ac, 0, 0]);
     Ok(())

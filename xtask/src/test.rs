@@ -20,7 +20,11 @@ pub fn run(sh: &Shell) -> Result<()> {
     clippy_for_the_gpu(sh, &toolchain)?;
     cmd!(sh, "cargo doc --workspace --no-deps {CUDA}").env("RUSTDOCFLAGS", "-D warnings").run()?;
     assemble(&toolchain, &modules)?;
-    Ok(cmd!(sh, "cargo test --workspace {CUDA}").run()?)
+    cmd!(sh, "cargo test --workspace {CUDA}").run()?;
+    // The CPU's plans depend on its cores.
+    Ok(cmd!(sh, "cargo test --workspace {CUDA} --test suite -- ::cpu")
+        .env("RAYON_NUM_THREADS", "40")
+        .run()?)
 }
 
 fn clippy_for_the_gpu(sh: &Shell, toolchain: &Toolchain) -> Result<()> {

@@ -41,6 +41,12 @@ pub fn sum<T: Summand>(team: Team, x: View<T, 1>) -> T::Sum {
     team.sum(x.map(T::cast::<T::Total>)).cast()
 }
 
+/// The sum of 16-bit floats, before it is rounded.
+#[gufunc("(n)->()", T = [f16, bf16])]
+pub fn wide_sum<T: Number>(team: Team, x: View<T, 1>) -> f32 {
+    team.sum(x.map(T::cast))
+}
+
 /// The mean, which is NaN if there are no values.
 #[gufunc("(n)->()", T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
 pub fn mean<T: Summand>(team: Team, x: View<T, 1>) -> T::Mean {

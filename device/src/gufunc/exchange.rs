@@ -173,8 +173,8 @@ impl Member<'_> {
     #[inline(always)]
     fn slot(&self, round: u32, part: u32) -> Slot {
         let Geometry { blocks, flags, partials, .. } = self.geometry;
-        let number =
-            u64::from(((round % Geometry::ROUNDS) * blocks + part) * self.geometry.teams() + self.row);
+        let teams = if self.serial { self.geometry.groups.get() } else { self.geometry.teams() };
+        let number = u64::from(((round % Geometry::ROUNDS) * blocks + part) * teams + self.row);
         Slot {
             round,
             flag: arch::global(flags + number * size_of::<Flag>() as u64),

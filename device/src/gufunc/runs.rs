@@ -69,7 +69,8 @@ impl Member<'_> {
         if self.geometry.blocks == 1 {
             return 0..len;
         }
-        let share = len.div_ceil(self.geometry.blocks as usize);
+        // Round parts keep vectors aligned, and sums of ones exact.
+        let share = len.div_ceil(self.geometry.blocks as usize).next_multiple_of(STRETCH);
         len.min(self.part as usize * share)..len.min((self.part as usize + 1) * share)
     }
 

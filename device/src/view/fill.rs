@@ -8,6 +8,9 @@ use crate::{arch, thread};
 #[doc(hidden)]
 pub const FILL_DEPTH: usize = 8;
 
+/// Larger elements keep the memory busy one at a time, and several might not fit the stack.
+const MAX_BATCHED: usize = 64;
+
 impl<T: Element, const N: usize> ViewMut<'_, T, N> {
     /// Sets each element to `value` of its index. Every thread of the launch must call this, and the grid
     /// shares the work: any grid will do, and `LaunchConfig::filling` gives the best.
@@ -52,7 +55,7 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
                     let whole = further(FILL_DEPTH - 1)[deep] < shape[deep];
                     // SAFETY: each index is inside the shape.
                     unsafe {
-                        if whole {
+                        if const { size_of::<T>() <= MAX_BATCHED } && whole {
                             let mut values = [value(index); FILL_DEPTH];
                             for (steps, slot) in values.iter_mut().enumerate().skip(1) {
                                 *slot = value(further(steps));

@@ -1,21 +1,24 @@
 //! Strided copies by the CPU. Operand 0 of a nest is the destination.
 
 use ndcuda_device::arch::global;
-use rayon::prelude::*;
 
 use super::planes;
+use crate::error::Result;
 use crate::plan::Nest;
 use crate::plan::tuning::{BOX_BYTES, MIN_CHUNK};
+use crate::workers;
 
 type ZeroPadding = Option<unsafe fn(*mut u8)>;
 
 /// [`copy`] on all cores.
-pub unsafe fn copy_parallel(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) {
+pub unsafe fn copy_parallel(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) -> Result<()> {
     let share = nest.len().div_ceil(4 * rayon::current_num_threads()).max(MIN_CHUNK / item_size);
     let pieces = nest.cut(nest.box_sides(share, [item_size; 2]));
-    // SAFETY: passed on to the caller. Pieces of the destination are disjoint.
-    let run = |piece| unsafe { copy(&pieces.get(piece), item_size, zero_padding) };
-    if pieces.count == 1 { run(0) } else { (0..pieces.count).into_par_iter().for_each(run) }
+    workers::pooled(pieces.count, |piece| {
+        // SAFETY: passed on to the caller. Pieces of the destination are disjoint.
+        unsafe { copy(&pieces.get(piece), item_size, zero_padding) };
+        Ok(())
+    })
 }
 
 /// Copies the elements, then zeroes the padding of the copies if asked to.

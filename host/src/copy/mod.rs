@@ -17,7 +17,7 @@ pub use pieces::download_in_pieces;
 pub use staging::Staging;
 
 use crate::device::{Device, DeviceKind};
-use crate::error::Result;
+use crate::error::{ErrorKind, Result};
 use crate::layout::Order;
 use crate::plan::Nest;
 use crate::plan::tuning::MAX_RECORDED_UPLOAD;
@@ -48,8 +48,7 @@ pub fn copy(to: &RawArray, from: &RawArray) -> Result<()> {
 /// Here and below, the arrays must have one shape and type, and at least one element.
 unsafe fn on_host(to: &RawArray, from: &RawArray, zero_padding: Option<unsafe fn(*mut u8)>) -> Result<()> {
     // SAFETY: the nest lies inside the two arrays, by their invariant.
-    unsafe { host::copy_parallel(&Nest::pair(to, from), to.layout.item_size, zero_padding) };
-    Ok(())
+    unsafe { host::copy_parallel(&Nest::pair(to, from), to.layout.item_size, zero_padding) }
 }
 
 unsafe fn within(device: &Device, to: &RawArray, from: &RawArray) -> Result<()> {
@@ -131,4 +130,22 @@ pub fn stand_in(device: &Device, from: &RawArray) -> Result<RawArray> {
     let mut copy = upload(device, &distinct)?;
     copy.layout.broadcast_to(&from.layout.shape)?;
     Ok(copy)
+}
+
+/// Copies stand-ins back to their originals after the work on them. If a kernel failed, those on a device take its mark,
+/// and those on the host stay as they were.
+#[inline]
+pub fn write_back<'a>(
+    work: Result<()>,
+    pairs: impl Iterator<Item = (&'a RawArray, &'a RawArray)> + Clone,
+) -> Result<()> {
+    let copy_all = |on_device: bool| {
+        let mut chosen = pairs.clone().filter(|(original, _)| original.device().is_some() == on_device);
+        chosen.try_for_each(|(original, stand_in)| copy(original, stand_in))
+    };
+    match &work {
+        Ok(()) => copy_all(true).and_then(|()| copy_all(false)),
+        Err(error) if matches!(error.kind(), ErrorKind::Kernel(_)) => copy_all(true).and(work),
+        Err(_) => work,
+    }
 }

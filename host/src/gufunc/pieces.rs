@@ -16,13 +16,15 @@ impl Job<'_> {
     /// On the CPU, the operands whose cores run down columns too long for a box, and how many rows of those take 5% of
     /// the job's memory. `None` if that is too few to fill the lines of the cache.
     pub(super) fn long_columns(&self, operands: &[RawArray]) -> Option<(Vec<usize>, usize)> {
-        let rows = (self.device.kind() == DeviceKind::Cpu).then(|| self.shapes.rows())?;
-        let size = |k: usize| operands[k].layout.nbytes() / rows;
+        if self.device.kind() != DeviceKind::Cpu {
+            return None;
+        }
+        let size = |k: usize| self.shapes.core_size(k, &operands[k].layout);
         let is_long = |&k: &usize| {
             let layout = &operands[k].layout;
             let steps = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
             let fastest = steps.min_by_key(|(_, (_, stride))| stride.unsigned_abs());
-            size(k) > MAX_CACHED_COLUMN
+            size(k) > MAX_CACHED_COLUMN.max(layout.item_size)
                 && fastest
                     .is_some_and(|(axis, (_, stride))| stride != 0 && axis < self.shapes.loop_rank(k, layout))
         };
@@ -53,9 +55,8 @@ impl Job<'_> {
                 }
             }
             let result = Job { shapes: &self.shapes_of(&piece), ..*self }.launch_all(&copies);
-            // After a failure, this passes on its mark.
-            let mut outputs = long.iter().filter(|&&k| self.overload.signature.operands[k].role.is_output());
-            result.and(outputs.try_for_each(|&k| copy::copy(&parts[k], &copies[k])))
+            let outputs = long.iter().filter(|&&k| self.overload.signature.operands[k].role.is_output());
+            copy::write_back(result, outputs.map(|&k| (&parts[k], &copies[k])))
         })
     }
 

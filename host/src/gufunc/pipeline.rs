@@ -30,9 +30,7 @@ impl<'a> Pipeline<'a> {
         {
             let (layout, loops) = (&operand.layout, &job.shapes.loops);
             streamed[k] = (0..loops.len()).any(|axis| job.shapes.loop_stride(k, layout, axis) != 0);
-            let core_size =
-                layout.shape[job.shapes.loop_rank(k, layout)..].iter().product::<usize>() * layout.item_size;
-            *if streamed[k] { &mut row_size } else { &mut fixed_size } += core_size;
+            *if streamed[k] { &mut row_size } else { &mut fixed_size } += job.shapes.core_size(k, layout);
         }
         let rows = job.shapes.rows();
         let room = match budget {

@@ -95,8 +95,7 @@ impl Job<'_> {
                 write_backs.extend(core.role.is_output().then(|| (original, operand.clone())));
             }
         }
-        work(operands)?;
-        write_backs.iter().try_for_each(|(original, stand_in)| copy::copy(original, stand_in))
+        copy::write_back(work(operands), write_backs.iter().map(|(original, stand_in)| (original, stand_in)))
     }
 
     /// The loops over the rows, in the memory order of the largest operand that has each row once.

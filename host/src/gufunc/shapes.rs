@@ -176,6 +176,11 @@ impl Shapes {
         layout.ndim() - self.core(k).count()
     }
 
+    /// The bytes of one of operand `k`'s cores.
+    pub fn core_size(&self, k: usize, layout: &Layout) -> usize {
+        layout.shape[self.loop_rank(k, layout)..].iter().product::<usize>() * layout.item_size
+    }
+
     /// The full shape of operand `k`.
     pub fn of(&self, k: usize) -> PerAxis<usize> {
         self.loops.iter().copied().chain(self.core(k).map(|dim| self.dims[dim])).collect()

@@ -45,8 +45,8 @@ impl Binder {
 
     /// Copies back what the kernel wrote to stand-ins.
     #[inline]
-    pub(super) fn finish(&self) -> Result<()> {
-        self.write_backs.iter().try_for_each(|(original, stand_in)| copy::copy(original, stand_in))
+    pub(super) fn finish(&self, launched: Result<()>) -> Result<()> {
+        copy::write_back(launched, self.write_backs.iter().map(|(original, stand_in)| (original, stand_in)))
     }
 
     /// Has `describe` pack the array, or its stand-in. A `flat` parameter needs the elements in C order

@@ -99,7 +99,9 @@ impl LaunchConfig {
 /// 256 threads or fewer, in a shape that reaches as far as any. With several axes, `widest` limits x.
 fn block_for(threads: [usize; 3], widest: usize) -> [usize; 3] {
     let up_to = |axis: usize, most: usize| threads[axis].min(most).next_power_of_two();
-    let least = |axis: usize| threads[axis].div_ceil(MAX_GRID[axis]).min(MAX_BLOCK[2]).next_power_of_two();
+    let least = |axis: usize| {
+        threads[axis].div_ceil(MAX_GRID[axis]).min(MAX_BLOCK[axis].min(256)).next_power_of_two()
+    };
     let room = (256 / (least(1) * least(2))).max(1);
     let width = up_to(0, room.min(if threads[1].max(threads[2]) > 1 { widest } else { 256 }));
     let height = up_to(1, 256 / (width * least(2)));

@@ -79,8 +79,7 @@ pub trait Launch<P: KernelArg, Safety>: FnOnce(Describe<'static>) -> Kernel<P, S
         let Some([grid, block]) = sizes else { return Ok(()) };
         let task = Task { grid, block, shared: config.shared, ..Task::linear(entry, 0, 0, &arguments) };
         // SAFETY: the block was packed for this kernel's parameters, and the caller covers the rest.
-        unsafe { submit(device, task, &binder) }?;
-        binder.finish()
+        binder.finish(unsafe { submit(device, task, &binder) })
     }
 
     /// The kernel's PTX, if it was compiled for the GPU.

@@ -17,14 +17,22 @@ use crate::raw::RawArray;
 impl<T: Summand, S: Storage> ArrayBase<T, S> {
     /// The sum, which is 0 of nothing. Integers and booleans are summed in 64 bits, and wrap.
     pub fn sum(&self, axis: impl Into<Option<isize>>) -> Result<DeviceArray<T::Sum>> {
+        let axis = axis.into();
+        if let Some(total) = self.wide_total(axis) {
+            return total?.cast();
+        }
         let along = |x: RawArray, axis| apply(kernels::sum, T::TYPE, CoreAxes::Shared(axis), [x]);
-        self.reduce(axis.into(), Self::rounds(), along, |partial| partial.sum(None))
+        self.reduce(axis, along, |partial| partial.sum(None))
     }
 
     /// The mean, which is NaN of nothing. That of integers or booleans is an `f64`.
     pub fn mean(&self, axis: impl Into<Option<isize>>) -> Result<DeviceArray<T::Mean>> {
+        let axis = axis.into();
+        if let Some(total) = self.wide_total(axis) {
+            return (&total? / self.len() as f32)?.cast();
+        }
         let along = |x: RawArray, axis| apply(kernels::mean, T::TYPE, CoreAxes::Shared(axis), [x]);
-        self.reduce(axis.into(), Self::rounds(), along, |partial| partial.mean(None))
+        self.reduce(axis, along, |partial| partial.mean(None))
     }
 
     /// The running sum along an axis or, with `None`, through all the elements in C order.
@@ -33,9 +41,11 @@ impl<T: Summand, S: Storage> ArrayBase<T, S> {
         apply(kernels::cumsum, T::TYPE, CoreAxes::Shared(axis), [x.raw])
     }
 
-    /// Whether a sum is narrower than the type that it is added up in.
-    fn rounds() -> bool {
-        size_of::<T::Sum>() < size_of::<T::Total>()
+    /// The sum of a whole array of 16-bit floats. That may take several steps, none of which should round.
+    fn wide_total(&self, axis: Option<isize>) -> Option<Result<DeviceArray<f32>>> {
+        let along = |x: RawArray, axis| apply(kernels::wide_sum, T::TYPE, CoreAxes::Shared(axis), [x]);
+        (axis.is_none() && size_of::<T::Sum>() < size_of::<T::Total>())
+            .then(|| self.reduce(None, along, |partial: DeviceArray<f32>| partial.sum(None)))
     }
 }
 
@@ -65,7 +75,7 @@ impl<T: Real, S: Storage> ArrayBase<T, S> {
         self.check_choice(axis)?;
         let along =
             |x, axis| apply(kernels::extreme, T::TYPE, CoreAxes::Shared(axis), [x, key::<T>(largest)?]);
-        self.reduce(axis, false, along, |partial| partial.extreme(None, largest))
+        self.reduce(axis, along, |partial| partial.extreme(None, largest))
     }
 
     fn arg_extreme(&self, axis: Option<isize>, largest: bool) -> Result<DeviceArray<i64>> {
@@ -117,18 +127,16 @@ impl<S: Storage> ArrayBase<Bool, S> {
                 [x, literal::<Bool, Bool>(all)?],
             )
         };
-        self.reduce(axis, false, along, |partial| partial.any_or_all(None, all))
+        self.reduce(axis, along, |partial| partial.any_or_all(None, all))
     }
 }
 
 impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// Reduces in any order. A whole array whose axes do not merge is reduced along its rows or, if those are
-    /// short, its longest axis, and `again` reduces what is left. If `along` `rounds` its results, such an
-    /// array is copied instead.
+    /// short, its longest axis, and `again` reduces what is left.
     fn reduce<U: Element>(
         &self,
         axis: Option<isize>,
-        rounds: bool,
         along: impl Fn(RawArray, isize) -> Result<DeviceArray<U>>,
         again: impl Fn(DeviceArray<U>) -> Result<DeviceArray<U>>,
     ) -> Result<DeviceArray<U>> {
@@ -137,7 +145,6 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             return along(x.raw, axis);
         }
         let merged = Nest::pair(&self.raw, &self.raw).part_of(0, &self.raw, self.ndim());
-        let merged = if rounds { DeviceView::<T>::new(merged).reshape(self.len())?.raw } else { merged };
         let shape = &merged.layout.shape;
         let merit = |&axis: &usize| (axis + 1 == shape.len() && shape[axis] >= LONG_ROW, shape[axis]);
         let best = (0..shape.len()).max_by_key(merit).unwrap_or(0);

@@ -13,6 +13,7 @@ use std::time::Duration;
 pub use graph::Graph;
 pub(crate) use journal::Journal;
 pub(crate) use queue::{History, Timeline};
+pub(crate) use recording::outside_replay;
 pub(crate) use submit::{Commands, Use};
 
 use crate::backend::Fence;
@@ -92,8 +93,9 @@ impl Stream {
     /// Whether all the work queued so far has finished.
     ///
     /// # Errors
-    /// If the driver fails.
+    /// If the driver fails, or a graph is being replayed.
     pub fn is_idle(&self) -> Result<bool> {
+        self.device().check_can_wait()?;
         self.0.0.queue.is_idle()
     }
 
@@ -125,7 +127,8 @@ impl fmt::Debug for Stream {
     }
 }
 
-/// A point in a stream's work, from [`Stream::record`]. Its methods fail if the driver does.
+/// A point in a stream's work, from [`Stream::record`]. Its methods fail if the driver does, or a
+/// graph is being replayed.
 pub struct Event {
     device: Device,
     fence: Box<dyn Fence>,
@@ -134,11 +137,13 @@ pub struct Event {
 impl Event {
     /// Whether the work before it has finished.
     pub fn has_passed(&self) -> Result<bool> {
+        self.device.check_can_wait()?;
         self.fence.is_passed()
     }
 
     /// Waits until it has. A kernel's failure is left for its stream or its arrays to return.
     pub fn synchronize(&self) -> Result<()> {
+        self.device.check_can_wait()?;
         self.fence.wait()
     }
 

@@ -61,6 +61,12 @@ pub fn record<R>(device: &Device, recording: &mut Recording, work: impl FnOnce()
     work()
 }
 
+/// Calls `work` as if no graph were being replayed.
+pub fn outside_replay<R>(work: impl FnOnce() -> R) -> R {
+    let _resume = scopeguard::guard(REPLAYING.take(), |replaying| REPLAYING.set(replaying));
+    work()
+}
+
 /// Adds an operation to this thread's recording.
 pub fn with_step<R>(uses: &[Use], work: impl FnOnce(&mut Recording) -> R) -> R {
     RECORDING.with_borrow_mut(|recording| {

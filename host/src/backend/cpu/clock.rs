@@ -1,10 +1,10 @@
 //! Which accesses happen before which: vector clocks, with one entry for a whole block where its
 //! barriers allow.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use ndcuda_device::arch::Scope;
+use rpds::RedBlackTreeMapSync;
 
 /// When a thread made an access.
 #[derive(Clone, Copy)]
@@ -18,9 +18,10 @@ pub struct Moment {
 }
 
 /// What is known to be over. A block's entry covers the moments with fewer barriers, and a thread's those
-/// with fewer signals. Most kernels never put anything here.
+/// with fewer signals. Most kernels never put anything here. In others every thread has a copy that differs a
+/// little, so copies share their parts.
 #[derive(Clone, Default)]
-pub struct Past(Option<Arc<BTreeMap<Who, u32>>>);
+pub struct Past(Option<Arc<RedBlackTreeMapSync<Who, u32>>>);
 
 /// A block, and perhaps one of its threads.
 type Who = (usize, Option<usize>);
@@ -34,7 +35,10 @@ impl Past {
         match (&self.0, &other.0) {
             (None, _) => *self = other.clone(),
             (Some(ours), Some(theirs)) if !Arc::ptr_eq(ours, theirs) => {
-                theirs.iter().for_each(|(&who, &count)| self.raise(who, count));
+                let [fewer, more] =
+                    if ours.size() < theirs.size() { [ours, theirs] } else { [theirs, ours] }.map(Arc::clone);
+                self.0 = Some(more);
+                fewer.iter().for_each(|(&who, &count)| self.raise(who, count));
             }
             _ => {}
         }
@@ -46,7 +50,7 @@ impl Past {
 
     fn raise(&mut self, who: Who, count: u32) {
         if count > self.get(who) {
-            Arc::make_mut(self.0.get_or_insert_default()).insert(who, count);
+            Arc::make_mut(self.0.get_or_insert_default()).insert_mut(who, count);
         }
     }
 }
@@ -98,7 +102,9 @@ impl Clocks {
         }
         // The barrier covers this block's own entries.
         if let Some(counts) = &mut all.0 {
-            Arc::make_mut(counts).retain(|who, _| who.0 != self.block);
+            let own =
+                Vec::from_iter(counts.range((self.block, None)..(self.block + 1, None)).map(|(&who, _)| who));
+            own.iter().for_each(|who| _ = Arc::make_mut(counts).remove_mut(who));
         }
         self.threads.iter_mut().for_each(|clock| clock.known = all.clone());
     }

@@ -15,7 +15,6 @@ use std::time::{Duration, Instant};
 
 use ndcuda_device::arch::global;
 use ndcuda_device::entry::Entry;
-use rayon::prelude::*;
 
 pub use self::memory::prefer_huge_pages;
 use super::{Backend, Command, Fence, Queue, Task, same_kind};
@@ -78,9 +77,7 @@ impl Cpu {
             return run(0..blocks);
         }
         let share = blocks.div_ceil(8 * rayon::current_num_threads());
-        (0..blocks.div_ceil(share))
-            .into_par_iter()
-            .try_for_each(|part| run(part * share..blocks.min((part + 1) * share)))
+        workers::pooled(blocks.div_ceil(share), |part| run(part * share..blocks.min((part + 1) * share)))
     }
 }
 

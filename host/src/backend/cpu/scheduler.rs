@@ -23,7 +23,11 @@ impl Scheduler {
     /// Runs the others while the thread without a fiber waits, and gives its result, unless the launch fails.
     pub unsafe fn wait(&mut self, block: &Block, wait: Wait) -> Result<Option<u32>> {
         if self.waits.is_empty() {
-            self.stacks.reserve(block.threads());
+            // A thread that only pauses may hold a lock for which those with the stacks are waiting.
+            if !self.stacks.reserve(block.threads(), !matches!(wait, Wait::Pause)) {
+                std::thread::yield_now();
+                return Ok((!block.has_failed()).then_some(0));
+            }
             self.fibers.resize_with(block.threads(), || None);
             self.waits.resize(block.threads(), None);
         }

@@ -32,15 +32,17 @@ pub struct Stacks {
 }
 
 impl Stacks {
-    /// Waits until this worker may have `count` stacks.
-    pub fn reserve(&mut self, count: usize) {
-        if self.reserved == 0 {
-            let mut pool = POOL.lock();
-            RETURNED.wait_while(&mut pool, |pool| pool.reserved + count > MAX_STACKS);
-            (pool.reserved, self.reserved) = (pool.reserved + count, count);
-            let keep = pool.free.len().saturating_sub(count);
-            self.spare.extend(pool.free.drain(keep..));
+    /// Gets this worker the right to `count` stacks. Unless `patient`, it gives up if others have too many.
+    pub fn reserve(&mut self, count: usize, patient: bool) -> bool {
+        let (mut pool, is_full) = (POOL.lock(), |pool: &mut Pool| pool.reserved + count > MAX_STACKS);
+        if !patient && is_full(&mut pool) {
+            return false;
         }
+        RETURNED.wait_while(&mut pool, is_full);
+        (pool.reserved, self.reserved) = (pool.reserved + count, count);
+        let keep = pool.free.len().saturating_sub(count);
+        self.spare.extend(pool.free.drain(keep..));
+        true
     }
 
     pub fn take(&mut self) -> Result<DefaultStack> {

@@ -61,12 +61,14 @@ impl Planner<'_> {
             self.core(self.main_operand()).next().map_or(1, |(_, stride)| stride.unsigned_abs().max(1));
         let turn = (BOX_BYTES / 4 / pitch).next_power_of_two().max(MIN_TURN);
         self.params.team = Geometry {
-            groups: Divisor::new(self.params.rows.div_ceil(THREADS)),
+            // Each row is a group of its own.
+            lanes: THREADS,
+            groups: Divisor::new(self.params.rows),
             piece: if threads > 1 { turn as u32 } else { 0 },
             ..Geometry::SOLO
         };
         GufuncPlan {
-            blocks_per_row: 1..=most.max(1),
+            blocks_per_row: 1..=most.clamp(1, self.affordable_blocks(&boxes.nest)),
             boxes: Some(Box::new(boxes)),
             ..Self::launch(Variant::Serial, blocks, threads as u32)
         }

@@ -22,6 +22,14 @@ impl Planner<'_> {
         self.largest_core().div_ceil(BYTES_PER_LANE).next_power_of_two()
     }
 
+    /// The most blocks for every row. Broadcasting makes rows without data, and there may be any number of those.
+    pub(super) fn affordable_blocks(&self, nest: &Nest<MAX_OPERANDS>) -> usize {
+        let repeats = |k: usize| {
+            nest.axes.iter().filter(|axis| axis.strides[k] == 0).map(|axis| axis.extent).product::<usize>()
+        };
+        most_blocks(self.operands().map(|k| self.core_size(k) / repeats(k)).max().unwrap_or(0))
+    }
+
     /// Whether some large operands run down columns, and others along rows.
     fn is_crossed(&self) -> bool {
         let least = self.own_size(self.main_operand()) / 4;
@@ -83,10 +91,8 @@ impl Planner<'_> {
         // The caches should hold a row from one pass to the next. So a long row gets many blocks, and where
         // it has one, unused shared memory keeps down the blocks on each multiprocessor.
         let rereads = habit == Habit::Passes && (lanes == threads || crossed);
-        // Broadcasting makes rows without data, and there may be any number of those.
-        let own = self.operands().filter(|&k| nest.moves_throughout(k)).map(|k| self.core_size(k)).max();
         let least =
-            if rereads { size.div_ceil(REREAD_PER_BLOCK).min(most_blocks(own.unwrap_or(0))) } else { 1 };
+            if rereads { size.div_ceil(REREAD_PER_BLOCK).min(self.affordable_blocks(nest)) } else { 1 };
         let fitting = REREAD_PER_MULTIPROCESSOR / size.max(1);
         let shared = if rereads && least == 1 && (2..5).contains(&fitting) {
             self.device.max_shared / (fitting + 1)
