@@ -7,6 +7,7 @@ pub mod host;
 #[cfg(feature = "npy")]
 mod pieces;
 pub mod planes;
+mod squares;
 mod staging;
 mod transfer;
 

@@ -3,8 +3,8 @@
 use std::mem::MaybeUninit;
 
 use ndcuda_device::arch::global;
-use ndcuda_device::vector::Vector;
 
+use super::squares;
 use crate::plan::{Axis, Nest};
 
 /// A plane goes in strips this wide, unless its lines are long and run the same way on both sides.
@@ -78,11 +78,11 @@ unsafe fn ends<const WORD: usize>(nest: &Nest<2>, size: usize) {
 
 /// For items of which `LANES` fill a vector.
 unsafe fn words<const SIZE: usize, const LANES: usize>(nest: &Nest<2>) {
-    let ([inner, outer], size) = (nest.plane(), SIZE as i64);
-    if [inner.strides[0], outer.strides[1].abs()] == [size; 2] && inner.extent.min(outer.extent) >= LANES {
-        // SAFETY: passed on to the caller.
-        return nest.each_plane(|origins| unsafe { transpose::<LANES>(origins, inner, outer) });
+    // SAFETY: passed on to the caller.
+    if unsafe { squares::try_copy::<LANES>(nest) } {
+        return;
     }
+    let size = SIZE as i64;
     // SAFETY: passed on to the caller.
     let item = |to: *mut u8, from: *const u8| unsafe { to.copy_from_nonoverlapping(from, SIZE) };
     lines(nest, |at, line| {
@@ -99,78 +99,4 @@ unsafe fn words<const SIZE: usize, const LANES: usize>(nest: &Nest<2>) {
             _ => along(at, line, item),
         }
     });
-}
-
-/// Moves a plane without gaps in squares of `LANES` vectors. The last squares overlap those before.
-unsafe fn transpose<const LANES: usize>(mut origins: [u64; 2], inner: Axis<2>, mut outer: Axis<2>) {
-    if outer.strides[1] < 0 {
-        outer.advance(&mut origins, outer.extent - 1);
-        outer.strides = outer.strides.map(|stride| -stride);
-    }
-    let starts =
-        |axis: Axis<2>| (0..axis.extent).step_by(LANES).map(move |start| start.min(axis.extent - LANES));
-    let vector = |k: usize, i: usize, j: usize| {
-        let offset = i as i64 * inner.strides[k] + j as i64 * outer.strides[k];
-        global::<Vector>(origins[k].wrapping_add_signed(offset))
-    };
-    for top in starts(outer) {
-        for left in starts(inner) {
-            // SAFETY: the square is inside the plane, on both sides.
-            unsafe {
-                let mut square: [_; LANES] =
-                    std::array::from_fn(|i| vector(1, left + i, top).read_unaligned());
-                // So many perfect shuffles of its halves transpose it.
-                for _ in 0..LANES.ilog2() {
-                    let before = square;
-                    for i in 0..LANES / 2 {
-                        [square[2 * i], square[2 * i + 1]] =
-                            interleave::<LANES>(before[i], before[i + LANES / 2]);
-                    }
-                }
-                (0..LANES).for_each(|j| vector(0, left, top + j).write_unaligned(square[j]));
-            }
-        }
-    }
-}
-
-/// The lanes of `a` and `b` in turn. They may be padding, which only assembly may hold in a register.
-#[cfg(target_arch = "x86_64")]
-#[inline(always)]
-fn interleave<const LANES: usize>(a: Vector, b: Vector) -> [Vector; 2] {
-    type Register = MaybeUninit<std::arch::x86_64::__m128i>;
-    // SAFETY: any bytes are valid in both types, and the instructions touch only those registers.
-    unsafe {
-        let [mut low, mut high, b] = std::mem::transmute::<[Vector; 3], [Register; 3]>([a, a, b]);
-        macro_rules! unpack {
-            ($lanes:literal) => {
-                std::arch::asm!(
-                    concat!("punpckl", $lanes, " {low}, {b}"),
-                    concat!("punpckh", $lanes, " {high}, {b}"),
-                    low = inout(xmm_reg) low, high = inout(xmm_reg) high, b = in(xmm_reg) b,
-                    options(pure, nomem, nostack, preserves_flags),
-                )
-            };
-        }
-        match LANES {
-            16 => unpack!("bw"),
-            8 => unpack!("wd"),
-            4 => unpack!("dq"),
-            _ => unpack!("qdq"),
-        }
-        std::mem::transmute([low, high])
-    }
-}
-
-#[cfg(not(target_arch = "x86_64"))]
-#[inline(always)]
-fn interleave<const LANES: usize>(a: Vector, b: Vector) -> [Vector; 2] {
-    let (mut both, size) = ([Vector::UNSET; 2], Vector::SIZE / LANES);
-    for lane in 0..2 * LANES {
-        // SAFETY: each lane is inside its vectors.
-        unsafe {
-            let from = std::ptr::from_ref([&a, &b][lane % 2]).cast::<u8>().add(lane / 2 * size);
-            both.as_mut_ptr().cast::<u8>().add(lane * size).copy_from_nonoverlapping(from, size);
-        }
-    }
-    both
 }
