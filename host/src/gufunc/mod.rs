@@ -3,6 +3,7 @@
 mod axes;
 mod caller;
 mod checked;
+mod columns;
 mod feeder;
 mod overloads;
 mod pieces;

@@ -100,6 +100,10 @@ pub const BYTES_PER_LANE: usize = 96;
 /// The longest core, in bytes, that the CPU reads down a column, while its cache holds the lines for the next: a guess.
 pub const MAX_CACHED_COLUMN: usize = 2 << 10;
 
+/// Longer ones are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
+/// usually rounds it.
+pub const SCRATCH_DIVISOR: usize = 22;
+
 /// The most such columns that take turns on one core.
 pub const COLUMNS_IN_TURNS: usize = 64;
 
