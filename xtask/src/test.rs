@@ -22,9 +22,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     assemble(&toolchain, &modules)?;
     cmd!(sh, "cargo test --workspace {CUDA}").run()?;
     // The CPU's plans depend on its cores.
-    Ok(cmd!(sh, "cargo test --workspace {CUDA} --test suite -- ::cpu")
-        .env("RAYON_NUM_THREADS", "40")
-        .run()?)
+    Ok(cmd!(sh, "cargo test --workspace {CUDA} --tests -- ::cpu").env("RAYON_NUM_THREADS", "40").run()?)
 }
 
 fn clippy_for_the_gpu(sh: &Shell, toolchain: &Toolchain) -> Result<()> {
