@@ -40,8 +40,10 @@ impl<T: Float> ComplexFloat for Complex<T> {
     #[inline]
     fn exp(self) -> Self {
         // The parts may fit where the size does not.
-        let (size, root) = (self.re.exp(), (T::of(0.5) * self.re).exp());
-        let scaled = |part: T| if size == T::HIGHEST { root * part * root } else { size * part };
+        let size = self.re.exp();
+        let [first, second] =
+            if size == T::HIGHEST { [(T::of(0.5) * self.re).exp(); 2] } else { [size, T::ONE] };
+        let scaled = |part: T| first * part * second;
         // An infinite size would turn a zero into NaN.
         Self::new(scaled(self.im.cos()), if self.im == T::ZERO { self.im } else { scaled(self.im.sin()) })
     }
@@ -49,7 +51,8 @@ impl<T: Float> ComplexFloat for Complex<T> {
     #[inline]
     fn ln(self) -> Self {
         let (smaller, root) = within_range(self);
-        Self::new(ComplexFloat::abs(smaller).ln() + (root * root).ln(), ComplexFloat::arg(self))
+        let removed = if root == T::ONE { T::ZERO } else { T::of(2.0 * core::f64::consts::LN_2) };
+        Self::new(ComplexFloat::abs(smaller).ln() + removed, ComplexFloat::arg(self))
     }
 
     #[inline]
@@ -66,9 +69,12 @@ impl<T: Float> ComplexFloat for Complex<T> {
     }
 }
 
-/// The number, divided by a square if its size would overflow; and the root of that square.
+/// The number, divided by 4 if its size would overflow; and the root of what it was divided by.
 #[inline]
 fn within_range<T: Float>(z: Complex<T>) -> (Complex<T>, T) {
-    let root = if z.re.abs() + z.im.abs() == T::HIGHEST { T::of(2.0) } else { T::ONE };
-    (Complex::new(z.re / (root * root), z.im / (root * root)), root)
+    if z.re.abs() + z.im.abs() == T::HIGHEST {
+        (Complex::new(T::of(0.25) * z.re, T::of(0.25) * z.im), T::of(2.0))
+    } else {
+        (z, T::ONE)
+    }
 }

@@ -14,6 +14,7 @@ use ndcuda_kernels::THREADS;
 
 use crate::device::{DeviceKind, Properties};
 use crate::error::{KernelFault, Result};
+use crate::plan::tuning::TASKS_PER_CORE;
 
 /// The driver's handle of a stream: a `CUstream` or `cudaStream_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -88,9 +89,12 @@ impl Task<'_> {
     pub fn over<A>(entry: &'static Entry, device: &Properties, len: u32, each: usize, arguments: &A) -> Self {
         let blocks = (len as usize).div_ceil(THREADS as usize * each);
         match device.kind {
-            DeviceKind::Cpu => {
-                Self::linear(entry, blocks.div_ceil(16).min(8 * device.multiprocessors), 1, arguments)
-            }
+            DeviceKind::Cpu => Self::linear(
+                entry,
+                blocks.div_ceil(16).min(TASKS_PER_CORE * device.multiprocessors),
+                1,
+                arguments,
+            ),
             _ => Self::linear(entry, blocks, THREADS, arguments),
         }
     }

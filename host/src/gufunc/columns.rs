@@ -25,13 +25,16 @@ impl Job<'_> {
                     .is_some_and(|(axis, (_, stride))| stride != 0 && axis < self.shapes.loop_rank(k, layout))
         };
         let long = Vec::from_iter((0..operands.len()).filter(is_long));
+        if long.is_empty() {
+            return None;
+        }
         let distinct = |operand: &RawArray| {
             let mut layout = operand.layout.clone();
             layout.unbroadcast();
             layout.nbytes()
         };
-        let all = long.first().map(|_| operands.iter().map(distinct).fold(0, usize::saturating_add))?;
-        let piece = (all / SCRATCH_DIVISOR).checked_div(long.iter().map(|&k| size(k)).sum())?;
+        let all = operands.iter().map(distinct).fold(0, usize::saturating_add);
+        let piece = all / SCRATCH_DIVISOR / long.iter().map(|&k| size(k)).sum::<usize>();
         // A team's columns can take turns instead, which beats copies of less than a line of the cache.
         (piece >= if self.overload.signature.team { 16 } else { 4 }).then_some((long, piece))
     }

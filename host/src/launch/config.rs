@@ -5,7 +5,7 @@ use ndcuda_device::view::FILL_DEPTH;
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, Tuple, ensure};
 use crate::layout::{Integers, PerAxis};
-use crate::plan::tuning::BYTES_PER_TASK;
+use crate::plan::tuning::{BYTES_PER_TASK, TASKS_PER_CORE};
 
 const MAX_THREADS: usize = 1024;
 const MAX_BLOCK: [usize; 3] = [1024, 1024, 64];
@@ -71,7 +71,8 @@ impl LaunchConfig {
             return self;
         }
         let blocks = self.grid.iter().fold(1, |blocks, &extent| extent.saturating_mul(blocks)) as usize;
-        let tasks = blocks.div_ceil(BYTES_PER_TASK / (256 * FILL_DEPTH)).min(8 * device.multiprocessors);
+        let tasks =
+            blocks.div_ceil(BYTES_PER_TASK / (256 * FILL_DEPTH)).min(TASKS_PER_CORE * device.multiprocessors);
         Self { shared: self.shared, ..Self::new(tasks, 1) }
     }
 

@@ -126,6 +126,9 @@ pub const CHUNK: usize = 2 << 20;
 /// The least that is worth waking a thread for.
 pub const MIN_CHUNK: usize = 256 << 10;
 
+/// The most tasks that each of the CPU's cores is given, so that those that finish early can help the rest: a guess.
+pub const TASKS_PER_CORE: usize = 8;
+
 /// The least of a gufunc that is worth a task of its own on the CPU: a guess.
 pub const BYTES_PER_TASK: usize = 64 << 10;
 

@@ -22,6 +22,7 @@ use crate::backend::RawStream;
 use crate::backend::Resources;
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, error};
+use crate::plan::tuning::TASKS_PER_CORE;
 use crate::workers;
 
 /// An H100's limit, so that a launch that works on one works here.
@@ -76,7 +77,7 @@ impl Cpu {
         if blocks == 1 || task.watched.is_some() {
             return run(0..blocks);
         }
-        let share = blocks.div_ceil(8 * rayon::current_num_threads());
+        let share = blocks.div_ceil(TASKS_PER_CORE * rayon::current_num_threads());
         workers::pooled(blocks.div_ceil(share), |part| run(part * share..blocks.min((part + 1) * share)))
     }
 }

@@ -10,6 +10,7 @@ use crate::layout::PerAxis;
 use crate::plan::Nest;
 use crate::plan::tuning::{
     BOX_BYTES, BYTES_PER_TASK, BYTES_PER_THREAD, COLUMNS_IN_TURNS, MAX_CACHED_COLUMN, MIN_TURN,
+    TASKS_PER_CORE,
 };
 
 /// The rows of a launch on the CPU.
@@ -37,7 +38,8 @@ impl Planner<'_> {
         let weight =
             |k| if self.operands().contains(&k) && nest.moves_throughout(k) { self.core_size(k) } else { 0 };
         let row_size = self.row_size().max(1);
-        let per_task = self.rows().div_ceil(8 * self.device.multiprocessors).max(BYTES_PER_TASK / row_size);
+        let per_task =
+            self.rows().div_ceil(TASKS_PER_CORE * self.device.multiprocessors).max(BYTES_PER_TASK / row_size);
         let sides = nest.box_sides(per_task.min(BOX_BYTES / row_size), std::array::from_fn(weight));
         let share = (per_task / sides.iter().product::<usize>()).max(1);
         let blocks = nest.cut(sides.clone()).count.div_ceil(share);
