@@ -29,7 +29,7 @@ pub mod team {
     }
 }
 
-/// The bodies that `peers.py` gives Numba, line by line.
+/// The bodies that `bodies.py` gives Numba, line by line.
 pub mod plain {
     use super::*;
 

@@ -16,7 +16,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use anyhow::{Context, Result, bail};
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use ndcuda::prelude::*;
 use timing::Measurement;
 use workload::Workload;
@@ -29,30 +29,19 @@ struct Options {
     /// Times only the gufuncs, all with sequential bodies as ported from Numba.
     #[arg(long)]
     plain: bool,
-    /// Where to run.
-    #[arg(long, value_enum, default_value = "cuda")]
-    device: Target,
+    /// Where to run: cuda, cuda:N, cpu or simulator.
+    #[arg(long, default_value = "cuda")]
+    device: String,
     /// Does what `first_result` times, and no more.
     #[arg(long, hide = true)]
     first_result: bool,
-}
-
-#[derive(Clone, Copy, ValueEnum)]
-enum Target {
-    Cuda,
-    Cpu,
-    Simulator,
 }
 
 fn main() -> Result<ExitCode> {
     let options = Options::parse();
     let text = std::fs::read_to_string(&options.workloads)
         .with_context(|| format!("cannot read {}", options.workloads.display()))?;
-    let device = match options.device {
-        Target::Cuda => Device::cuda(0)?,
-        Target::Cpu => Device::cpu(),
-        Target::Simulator => Device::simulator(),
-    };
+    let device: Device = options.device.parse()?;
     if options.first_result {
         return startup::first_result(&device).map(|()| ExitCode::SUCCESS);
     }
@@ -82,20 +71,15 @@ fn main() -> Result<ExitCode> {
 }
 
 fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Vec<Measurement>> {
-    let (op, dtype) = (workload.op.as_str(), workload.dtype.as_str());
+    let op = workload.op.as_str();
     // One thread takes many seconds over such a row, and `peers.py` spares Numba too.
     let too_long = op == "row_sum" && workload.shape.last() > Some(&(1 << 22));
     if plain && (too_long || !compute::GUFUNCS.contains(&op)) {
         return Ok(Vec::new());
     }
-    let measurement = match dtype {
-        _ if op == "first_result" => startup::measure(),
-        "u8" if moves::OPS.contains(&op) => moves::measure::<u8>(device, workload),
-        "f16" if moves::OPS.contains(&op) => moves::measure::<f16>(device, workload),
-        "f32" if moves::OPS.contains(&op) => moves::measure::<f32>(device, workload),
-        "f64" if moves::OPS.contains(&op) => moves::measure::<f64>(device, workload),
-        "c128" if moves::OPS.contains(&op) => moves::measure::<c128>(device, workload),
-        _ if moves::OPS.contains(&op) => moves::measure::<u8>(device, &workload.with_record_axis()?),
+    let measurement = match op {
+        "first_result" => startup::measure(),
+        _ if moves::OPS.contains(&op) => moves::measure(device, workload),
         _ if builtin::OPS.contains(&op) => builtin::measure(device, workload),
         _ if compute::GUFUNCS.contains(&op) || compute::OTHERS.contains(&op) => {
             compute::measure(device, workload, plain)

@@ -27,7 +27,18 @@ pub const OPS: &[&str] = &[
     "alloc",
 ];
 
-pub fn measure<T: Number>(device: &Device, workload: &Workload) -> Result<Measurement> {
+pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
+    match workload.dtype.as_str() {
+        "u8" => measure_for::<u8>(device, workload),
+        "f16" => measure_for::<f16>(device, workload),
+        "f32" => measure_for::<f32>(device, workload),
+        "f64" => measure_for::<f64>(device, workload),
+        "c128" => measure_for::<c128>(device, workload),
+        _ => measure_for::<u8>(device, &workload.with_record_axis()?),
+    }
+}
+
+fn measure_for<T: Number>(device: &Device, workload: &Workload) -> Result<Measurement> {
     let (shape, len) = (&workload.shape[..], workload.len());
     let x = data::first_operand::<T>(device, workload)?;
     let size = x.nbytes();

@@ -1,4 +1,4 @@
-//! The timing method, which `peers.py` shares.
+//! The timing method, which `method.py` shares.
 
 use std::hint::black_box;
 use std::time::Instant;

@@ -6,7 +6,7 @@ use core::ops::BitAnd;
 use core::sync::atomic::{self, Ordering::Relaxed};
 
 use crate::arch::{self, Access, Watch};
-use crate::number::{NumberType, Real};
+use crate::number::{NumberType, Real, is_nan};
 
 /// An integer or float in global or shared memory, from [`ViewMut::atomic`](crate::kernel::ViewMut::atomic).
 ///
@@ -128,7 +128,7 @@ impl<T: Real> Atomic<'_, T> {
         if T::TYPE.is_integer() {
             return self.update(Operation::Min, value);
         }
-        self.fetch_update(|old| if value < old || old.partial_cmp(&old).is_none() { value } else { old })
+        self.fetch_update(|old| if value < old || is_nan(old) { value } else { old })
     }
 
     /// Keeps the larger value, ignoring a NaN.
@@ -138,7 +138,7 @@ impl<T: Real> Atomic<'_, T> {
         if T::TYPE.is_integer() {
             return self.update(Operation::Max, value);
         }
-        self.fetch_update(|old| if value > old || old.partial_cmp(&old).is_none() { value } else { old })
+        self.fetch_update(|old| if value > old || is_nan(old) { value } else { old })
     }
 
     #[inline(always)]

@@ -33,7 +33,7 @@ impl Divisor {
     /// The quotient and remainder of `number`, which must be below 2^31.
     #[inline(always)]
     pub fn div_rem(self, number: u32) -> (u32, u32) {
-        let quotient = (high_product(number, self.multiplier) + number) >> self.shift;
+        let quotient = (crate::arch::high_product(number, self.multiplier) + number) >> self.shift;
         (quotient, number - quotient * self.value)
     }
 }
@@ -81,12 +81,6 @@ impl<const N: usize> Axes<N> {
         }
         places
     }
-}
-
-/// The upper half of a 64-bit product.
-#[inline(always)]
-pub fn high_product(a: u32, b: u32) -> u32 {
-    crate::arch::high_product(a, b)
 }
 
 #[cfg(test)]

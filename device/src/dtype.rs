@@ -45,6 +45,7 @@ pub struct FieldType {
 
 impl DType {
     /// The type of the record `R`, given the name, offset and type of each field.
+    #[doc(hidden)]
     pub fn record<R>(fields: impl IntoIterator<Item = (&'static str, usize, DType)>) -> Self {
         let field = |(name, offset, dtype): (&str, _, _)| FieldType { name: name.into(), offset, dtype };
         let fields = fields.into_iter().map(field).collect();
@@ -64,7 +65,7 @@ impl DType {
     /// The alignment of an element in bytes.
     pub fn align(&self) -> usize {
         match self {
-            Self::Number(number @ (NumberType::C64 | NumberType::C128)) => number.size() / 2,
+            Self::Number(number) if number.is_complex() => number.size() / 2,
             Self::Number(number) => number.size(),
             Self::Text(_) => 4,
             Self::SubArray(item, _) => item.align(),

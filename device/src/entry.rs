@@ -58,7 +58,7 @@ impl<P, Safety> Kernel<P, Safety> {
     }
 }
 
-/// A launch's one parameter.
+/// The parameter in which a launch passes a kernel's arguments.
 #[repr(C)]
 pub struct Block<Raw> {
     /// The packed arguments.

@@ -62,14 +62,19 @@ pub trait Real:
     /// The larger of two values, or NaN if either is one, as `numpy.maximum` gives.
     #[inline(always)]
     fn larger(self, other: Self) -> Self {
-        if self > other || self.partial_cmp(&self).is_none() { self } else { other }
+        if self > other || is_nan(self) { self } else { other }
     }
 
     /// The smaller of two values, or NaN if either is one, as `numpy.minimum` gives.
     #[inline(always)]
     fn smaller(self, other: Self) -> Self {
-        if self < other || self.partial_cmp(&self).is_none() { self } else { other }
+        if self < other || is_nan(self) { self } else { other }
     }
+}
+
+#[inline(always)]
+pub(crate) fn is_nan<T: Real>(value: T) -> bool {
+    value.partial_cmp(&value).is_none()
 }
 
 /// Any number, held exactly. Casts pass through it, so each type needs two conversions rather than
@@ -117,6 +122,11 @@ macro_rules! declare {
             /// Whether this is a signed or unsigned integer type.
             pub const fn is_integer(self) -> bool {
                 matches!(self, Self::I8 | Self::I16 | Self::I32 | Self::I64 | Self::U8 | Self::U16 | Self::U32 | Self::U64)
+            }
+
+            /// Whether this is a complex type.
+            pub const fn is_complex(self) -> bool {
+                matches!(self, Self::C64 | Self::C128)
             }
 
             /// The name in Rust, such as `f32`.
@@ -228,7 +238,7 @@ macro_rules! halves {
         number!($type: $variant, $type::ZERO, $type::ONE, Add::add, |value: Self| value.to_f32().widen(),
             |value| match value {
                 Wide::Single(value) => Self::from_f32(value.re),
-                other => Self::from_f32(round_to_odd(f64::narrow(other))),
+                other => Self::from_f32(round_to_odd(f64::narrow(within_53_bits(other)))),
             }
         );
 
@@ -241,6 +251,18 @@ macro_rules! halves {
 halves! {
     f16: F16;
     bf16: BF16;
+}
+
+/// Rounds an integer that an `f64` might not hold, in the same way as [`round_to_odd`].
+#[inline(always)]
+fn within_53_bits(value: Wide) -> Wide {
+    const LOW: u64 = (1 << 11) - 1;
+    let odd = |bits: u64| (bits | ((bits & LOW) + LOW)) & !LOW;
+    match value {
+        Wide::Signed(value) if value.unsigned_abs() >> 53 != 0 => Wide::Signed(odd(value as u64) as i64),
+        Wide::Unsigned(value) if value >> 53 != 0 => Wide::Unsigned(odd(value)),
+        other => other,
+    }
 }
 
 /// Narrows to the neighbour with an odd last bit, so that a second rounding, to fewer bits, gives

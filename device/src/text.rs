@@ -1,6 +1,6 @@
 //! Fixed-width text, as NumPy's `U` types store it.
 
-use core::fmt;
+use core::fmt::{self, Alignment, Write};
 
 #[cfg(not(target_arch = "nvptx64"))]
 use crate::dtype::DType;
@@ -16,13 +16,6 @@ impl<const N: usize> Text<N> {
     pub fn chars(&self) -> impl Iterator<Item = char> {
         let len = self.0.iter().rposition(|&point| point != 0).map_or(0, |last| last + 1);
         self.0[..len].iter().map(|&point| char::from_u32(point).unwrap_or(char::REPLACEMENT_CHARACTER))
-    }
-
-    fn with_str(&self, show: impl FnOnce(&str) -> fmt::Result) -> fmt::Result {
-        let mut room = [[0; 4]; N];
-        let bytes = room.as_flattened_mut();
-        let len = self.chars().fold(0, |len, character| len + character.encode_utf8(&mut bytes[len..]).len());
-        show(core::str::from_utf8(&bytes[..len]).map_err(|_| fmt::Error)?)
     }
 }
 
@@ -45,15 +38,29 @@ impl<const N: usize> core::str::FromStr for Text<N> {
     }
 }
 
+/// Pads and cuts as a `str` does. It makes no `str`, for which a GPU thread's stack might lack the room.
 impl<const N: usize> fmt::Display for Text<N> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.with_str(|text| f.pad(text))
+        let most = f.precision().unwrap_or(N);
+        let spare = f.width().unwrap_or(0).saturating_sub(self.chars().take(most).count());
+        let before = match f.align() {
+            Some(Alignment::Right) => spare,
+            Some(Alignment::Center) => spare / 2,
+            Some(Alignment::Left) | None => 0,
+        };
+        let [before, after] = [before, spare - before].map(|count| core::iter::repeat_n(f.fill(), count));
+        before.chain(self.chars().take(most)).chain(after).try_for_each(|character| f.write_char(character))
     }
 }
 
 impl<const N: usize> fmt::Debug for Text<N> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.with_str(|text| fmt::Debug::fmt(text, f))
+        f.write_char('"')?;
+        self.chars().try_for_each(|character| match character {
+            '\'' => f.write_char(character),
+            _ => write!(f, "{}", character.escape_debug()),
+        })?;
+        f.write_char('"')
     }
 }
 
@@ -86,3 +93,21 @@ impl fmt::Display for TextTooLong {
 }
 
 impl core::error::Error for TextTooLong {}
+
+#[cfg(test)]
+mod tests {
+    use std::format;
+
+    use super::Text;
+
+    #[test]
+    fn text_is_formatted_as_a_str_is() {
+        for plain in ["", "é", "it's \"a\"\n", "a\0b\u{301}\\"] {
+            let text: Text<12> = plain.parse().unwrap();
+            assert_eq!(
+                format!("{0} {0:?} {0:5} {0:>7} {0:*^8} {0:>4.2}", text),
+                format!("{0} {0:?} {0:5} {0:>7} {0:*^8} {0:>4.2}", plain)
+            );
+        }
+    }
+}

@@ -1,6 +1,7 @@
 //! A place to keep arrays and run kernels.
 
 use std::fmt;
+use std::str::FromStr;
 use std::sync::{LazyLock, OnceLock};
 
 use parking_lot::Mutex;
@@ -8,7 +9,7 @@ use smallvec::SmallVec;
 
 use crate::backend::{self, Backend};
 use crate::copy::Staging;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, error};
 use crate::raw::RawArray;
 use crate::stream::{Journal, Timeline};
 
@@ -253,6 +254,22 @@ impl Device {
     #[inline]
     pub(crate) fn backend(&self) -> &'static dyn Backend {
         self.0.backend
+    }
+}
+
+/// Opens a device by name: `auto`, `cuda` for the first GPU, `cuda:N`, `cpu` or `simulator`.
+impl FromStr for Device {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self> {
+        match (name, name.strip_prefix("cuda:").and_then(|ordinal| ordinal.parse().ok())) {
+            (_, Some(ordinal)) => Self::cuda(ordinal),
+            ("cuda", _) => Self::cuda(0),
+            ("auto", _) => Self::auto(),
+            ("cpu", _) => Ok(Self::cpu()),
+            ("simulator", _) => Ok(Self::simulator()),
+            _ => Err(error!(Value, "there is no device {name:?}: use auto, cuda, cuda:N, cpu or simulator")),
+        }
     }
 }
 

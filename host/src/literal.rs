@@ -1,6 +1,6 @@
 //! Host numbers as operands.
 
-use ndcuda_device::kernel::{Bool, Complex, Number, c128};
+use ndcuda_device::kernel::{Bool, Number, c128};
 use ndcuda_device::number::Wide;
 use ndcuda_device::vector::Vector;
 
@@ -10,7 +10,7 @@ use crate::operand::{Host, Input, sealed};
 use crate::raw::{Item, Memory, RawArray};
 
 /// Converts a host scalar. Floats may round, but nothing else may be lost.
-pub(crate) fn literal<S: Number, T: Number>(value: S) -> Result<RawArray> {
+pub(crate) fn convert<S: Number, T: Number>(value: S) -> Result<T> {
     let converted: T = value.cast();
     let exact = |wide| match wide {
         Wide::Signed(value) => Some(i128::from(value)),
@@ -21,15 +21,17 @@ pub(crate) fn literal<S: Number, T: Number>(value: S) -> Result<RawArray> {
     let fits = match (exact(value.widen()), exact(converted.widen())) {
         (Some(before), Some(after)) => before == after,
         (None, Some(after)) => before.im == 0.0 && before.re.fract() == 0.0 && before.re as i128 == after,
-        (_, None) => {
-            let complex = T::narrow(Wide::Double(Complex::I)) != T::ZERO;
-            (after.is_finite() || !before.is_finite()) && (complex || before.im == 0.0)
-        }
+        (_, None) => (after.is_finite() || !before.is_finite()) && (T::TYPE.is_complex() || before.im == 0.0),
     };
     ensure!(fits, Value, "the {} {value:?} does not fit in {}", S::TYPE.name(), T::TYPE.name());
+    Ok(converted)
+}
+
+/// A number as an operand, which travels in the argument block.
+pub(crate) fn literal<T: Number>(value: T) -> Result<RawArray> {
     let mut bytes = Vector::UNSET;
     // SAFETY: no number is larger than a vector.
-    unsafe { bytes.set(0, converted) };
+    unsafe { bytes.set(0, value) };
     Ok(RawArray {
         memory: Memory::Literal(bytes),
         layout: Layout::dense(&[], size_of::<T>(), Order::C)?,
@@ -46,7 +48,7 @@ macro_rules! scalars {
             type Place = Host;
 
             fn into_raw(self) -> Result<RawArray> {
-                literal::<_, T>($to_number(self))
+                literal::<T>(convert($to_number(self))?)
             }
         }
     )*};

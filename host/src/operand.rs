@@ -8,7 +8,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::layout::{Layout, Order};
 use crate::pinned::PinnedArray;
-use crate::raw::{Item, Memory, RawArray};
+use crate::raw::{Item, RawArray};
 
 /// An [`ArrayLike`] of `T`s, or a number, which converts to `T` if its value fits.
 #[diagnostic::on_unimplemented(
@@ -107,11 +107,7 @@ pub(crate) fn host<T: Element>(first: *const T, shape: &[usize], strides: &[isiz
     let mut layout = Layout::dense(shape, size_of::<T>(), Order::C)?;
     // The stride of an axis with one element can be anything.
     layout.strides = strides.iter().map(|stride| stride.wrapping_mul(size_of::<T>() as isize)).collect();
-    Ok(RawArray {
-        memory: Memory::Host { address: first.expose_provenance() as u64 },
-        layout,
-        item: Item::of::<T>(),
-    })
+    Ok(RawArray::on_host(first.expose_provenance() as u64, layout, Item::of::<T>()))
 }
 
 macro_rules! arrays {

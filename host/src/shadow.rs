@@ -25,8 +25,8 @@ fn each(array: &RawArray, distance: u64, singly: bool, visit: impl Fn(*mut u8, u
     let (mut nest, mut size) = (Nest::pair(array, array), array.layout.item_size);
     nest.origins[0] += distance;
     nest.axes.retain(|axis| axis.strides[0] != 0);
-    if !singly && nest.axes.first().is_some_and(|axis| axis.strides[0] == size as i64) {
-        size *= nest.axes.remove(0).extent;
+    if !singly {
+        size *= nest.take_run([size as i64; 2]);
     }
     planes::walk(&nest, |shadow, _| visit(shadow, size));
 }

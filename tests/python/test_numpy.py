@@ -40,6 +40,11 @@ class Gufuncs(unittest.TestCase):
     def test_core_axes(self):
         assert_array_equal(series.total(X, axis=1), X.sum(1))
         assert_array_equal(series.total(X, axes=[(0,), ()]), X.sum(0))
+        assert_array_equal(series.total(X, axes=[1]), X.sum(1))
+
+    def test_named_devices(self):
+        for device in ["auto", "cpu", "simulator"]:
+            assert_array_equal(series.total(X, device=device), X.sum(-1), strict=True)
 
     def test_scalars_broadcast(self):
         x = np.float32([0, 8, 0])
@@ -70,6 +75,16 @@ class Gufuncs(unittest.TestCase):
         self.assertEqual(low.dtype, np.dtype([("value", "f4"), ("at", "i8")], align=True))
         self.assertEqual((low.tolist(), high.tolist()), ([(1, 1), (0, 0)], [(3, 0), (9, 2)]))
 
+    def test_fields_with_numpys_names(self):
+        records = series.signed(np.int64([-7, 9]))
+        gc.collect()
+        self.assertEqual((records.dtype, records.tolist()), (np.dtype("i1, i8", align=True), [(-1, -7), (1, 9)]))
+        named = np.dtype(list(zip(np.array(["f0", "f1"]), ["i1", "i8"], strict=True)), align=True)
+        assert_array_equal(series.sign_of(records.view(named)), [-1, 1])
+        # A record scalar is a view.
+        series.signed(5, out=records[0])
+        self.assertEqual(records.tolist(), [(1, 5), (1, 9)])
+
     def test_out_may_overlap_an_input(self):
         x = np.arange(1000, dtype=np.float32)
         out = x[::-1]
@@ -97,6 +112,9 @@ class Gufuncs(unittest.TestCase):
             (ValueError, "read-only", lambda: series.total(X, out=Copying(frozen.copy()))),
             (ValueError, "read-only", lambda: series.total(X, out=frozen)),
             (ValueError, "read-only", lambda: series.total(X, out=OnlyDLPack(frozen))),
+            (ValueError, '"gpu": use auto, cuda', lambda: series.total(X, device="gpu")),
+            (ValueError, "read-only", lambda: series.total(X[0, 0], out=np.float32(0))),
+            (ValueError, "does not fit in i64", lambda: series.signed(-(2**63) - 1)),
             (ValueError, "3 in `x`.* 7 in `rate`", lambda: series.smooth(X, np.ones(7, np.float32))),
             (RuntimeError, r"kernels\.rs:\d+.*empty", lambda: series.extremes(X[:, :, :0])),
         ]:
@@ -129,6 +147,7 @@ class Kernels(unittest.TestCase):
             (TypeError, "expected 2 arguments, not 1", lambda: series.push[1, 4](x)),
             (TypeError, "f64", lambda: series.push[1, 4](np.zeros(4), 1)),
             (ValueError, "stream", lambda: series.push[1, 4, 7](x, 1)),
+            (RuntimeError, "races with", lambda: series.race[1, 2](x, device="simulator")),
             (ValueError, "1024", lambda: series.push[1, 2000](x, 1)),
         ]:
             with self.subTest(cause), self.assertRaisesRegex(kind, cause):

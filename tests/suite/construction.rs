@@ -55,6 +55,10 @@ fn ranges(device: &Device) -> Outcome {
         assert_eq!(device.arange(0.0, stop, step)?.len(), len, "to {stop} by {step}");
     }
     assert_eq!(device.arange(f16::ZERO, f16::ONE, f16::from_f32(0.1))?.len(), 10);
+    let [start, stop, step] = [-2000.0, 2000.0, 3.0].map(f16::from_f32);
+    let thirds = device.arange(start, stop, step)?;
+    assert_eq!((thirds.len(), thirds.get(-1)?), (1334, f16::from_f32(1999.0)));
+    assert_eq!(device.arange(0f32, 3e10, 1e10)?.to_vec()?, [0.0, 1e10, 2e10]);
     assert_eq!(device.arange(1e308, 1.7e308, 5e307)?.to_vec()?, [1e308, 1.5e308]);
     assert!(device.empty::<u8>([usize::MAX, 0]).is_err());
     assert_same(&device.arange(0, 70_001, 1)?.to_vec()?, &Vec::from_iter(0..70_001), "long");
@@ -88,6 +92,13 @@ fn casts_between_all_types(device: &Device) -> Outcome {
             assert_same(&start.cast::<$from>()?.cast::<$to>()?.cast::<u8>()?.to_vec()?, &values, stringify!($from $to));
         )*};
     }
+    // Just above a tie, which a first rounding to `f64` would make exact.
+    let (above, nearest) = ((1i64 << 60) + (1 << 52) + 1, 2f32.powi(60) + 2f32.powi(53));
+    assert_eq!(
+        device.to_device(&[above, -above])?.cast::<bf16>()?.cast::<f32>()?.to_vec()?,
+        [nearest, -nearest]
+    );
+    assert_eq!(device.to_device(&[above as u64])?.cast::<bf16>()?.to_vec()?, [bf16::from_f32(nearest)]);
     pairs!(i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128);
     Ok(())
 }

@@ -16,7 +16,7 @@ use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
     long_columns_in_and_out, teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
-    ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, scans_of_large_values;
+    ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, host_arrays_in_all_pairs, scans_of_large_values;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -466,6 +466,17 @@ fn host_arrays_stay_within_a_budget(device: &Device) -> Outcome {
     }
     let kind = refused(too_long, "these host operands need 1224 bytes on the device, and the budget is 1000");
     assert_eq!(kind, ErrorKind::OutOfMemory);
+    Ok(())
+}
+
+/// The larger budget keeps both inputs on the device, and the smaller neither.
+fn host_arrays_in_all_pairs(device: &Device) -> Outcome {
+    let (a, b) = (iota(&[70, 1, 5], i64::from), iota(&[90, 5], |k| 7 - i64::from(k)));
+    let expected = (&a * &b).sum_axis(ndcuda::ndarray::Axis(2));
+    for budget in [9_000, 30_000] {
+        let products = crate::kernels::signatures::vecdot.on(device).memory_budget(budget).call((&a, &b))?;
+        assert_eq!(products, expected, "a budget of {budget}");
+    }
     Ok(())
 }
 

@@ -1,4 +1,4 @@
-//! What a failed launch spoils, who hears of it, and that it never hangs.
+//! What a failed launch reports and spoils, who hears of it, and that it never hangs.
 
 use std::sync::Barrier;
 
@@ -6,9 +6,14 @@ use ndcuda::prelude::*;
 
 use crate::Outcome;
 use crate::kernels::failures::*;
+use crate::kernels::launches::{BAD_INDEX_LINE, gather, increment, insist};
 use crate::model::{fault_of, sized};
 
 cases!(
+    bad_index_is_an_error,
+    bad_slice_index_is_an_error,
+    panic_is_an_error,
+    overflow_follows_the_profile,
     a_failure_marks_what_depends_on_it,
     a_stand_in_passes_on_its_mark,
     overwriting_clears_the_mark,
@@ -27,6 +32,51 @@ pub fn spoil(x: &mut DeviceArray<u32>) {
 #[track_caller]
 fn assert_marked(x: &DeviceArray<u32>) {
     assert_eq!(fault_of(x.to_vec()).message, "asked to fail");
+}
+
+fn bad_index_is_an_error(device: &Device) -> Outcome {
+    let (mut out, mut indices) = (vec![-1; 256], vec![1u32; 256]);
+    indices[135] = 77;
+    let fault = fault_of(gather.launch(device, [4, 64], (&mut out, &[10, 20, 30], &indices)));
+    assert_eq!(
+        (fault.kernel.as_str(), fault.line, fault.block, fault.thread),
+        ("gather", BAD_INDEX_LINE, [2, 0, 0], [7, 0, 0])
+    );
+    assert!(fault.file.ends_with("kernels/launches.rs"), "{}", fault.file);
+    assert_eq!(fault.message, "index out of bounds: the len is 3 but the index is 77");
+    assert_eq!(out, [-1; 256]);
+
+    indices[135] = 1;
+    gather.launch(device, [4, 64], (&mut out, &[10, 20, 30], &indices))?;
+    assert_eq!(out, [20; 256]);
+    Ok(())
+}
+
+fn bad_slice_index_is_an_error(device: &Device) -> Outcome {
+    let fault = fault_of(gather.launch(device, [1, 4], (&mut [0; 4], &[10], &[0u32; 3])));
+    assert_eq!(
+        (fault.line, fault.message.as_str()),
+        (BAD_INDEX_LINE, "index out of bounds: the len is 3 but the index is 3")
+    );
+    Ok(())
+}
+
+fn panic_is_an_error(device: &Device) -> Outcome {
+    let fault = fault_of(insist.launch(device, [5000, 256], (0,)).and_then(|()| device.synchronize()));
+    assert_eq!((fault.kernel.as_str(), fault.message.as_str()), ("insist", "expected a positive number"));
+    insist.launch(device, [1, 1], (1,))?;
+    Ok(device.synchronize()?)
+}
+
+fn overflow_follows_the_profile(device: &Device) -> Outcome {
+    let mut value = u8::MAX;
+    let result = increment.launch(device, [1, 1], (&mut value,));
+    if cfg!(debug_assertions) {
+        assert_eq!(fault_of(result).message, "attempt to add with overflow");
+    } else {
+        assert_eq!((result?, value), ((), 0));
+    }
+    Ok(())
 }
 
 fn a_failure_marks_what_depends_on_it(device: &Device) -> Outcome {

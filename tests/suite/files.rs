@@ -1,6 +1,8 @@
 //! `.npy` and `.npz` files, against those that NumPy saves. `numpy/files.py` makes the corpus.
 
 use std::fs;
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::process::Command;
 
 use ndcuda::ErrorKind;
 use ndcuda::kernel::{Element, Number};
@@ -15,6 +17,7 @@ use crate::model::iota;
 
 cases!(
     saving_again_gives_numpys_bytes,
+    saving_replaces_only_files,
     numbers_load,
     records_load_by_name,
     any_layout_saves,
@@ -163,7 +166,7 @@ fn bad_files_are_refused(_: &Device) -> Outcome {
 
 fn archives(device: &Device) -> Outcome {
     let (x, ours) = (iota(&[2, 3], |k| k as f32), holding(&[])?);
-    let writer = NpzWriter::create(&ours)?.array("x", &device.to_device(&x)?)?;
+    let writer = NpzWriter::create(&ours)?.array_dyn("x", &device.to_device(&x)?.into_dyn().view())?;
     writer.compressed().array("nested", &iota(&[2, 3], nested))?.finish()?;
     for bytes in [bytes_of("stored"), bytes_of("compressed"), fs::read(&ours)?] {
         let mut archive = Npz::open(holding(&bytes)?)?;
@@ -186,6 +189,27 @@ fn archives(device: &Device) -> Outcome {
     assert!(
         Npz::open(holding(&damaged)?)?.load::<f32>("x").is_err_and(|error| *error.kind() == ErrorKind::File)
     );
+    Ok(())
+}
+
+fn saving_replaces_only_files(_: &Device) -> Outcome {
+    let folder = tempfile::tempdir()?;
+    let [link, target, circle, pipe] =
+        ["link", "target", "circle", "pipe"].map(|name| folder.path().join(name));
+    symlink("target", &link)?;
+    // The first time, the link leads nowhere.
+    for value in [1u8, 2] {
+        npy::save(&link, &[value])?;
+        assert!(link.is_symlink() && npy::load::<u8>(&target)?[0] == value);
+    }
+    symlink("circle", &circle)?;
+    assert!(npy::save(&circle, &[1u8]).is_err() && circle.is_symlink());
+    assert!(Command::new("mkfifo").arg(&pipe).status()?.success());
+    assert!(npy::save(&pipe, &[1u8]).is_err_and(|error| error.to_string().ends_with("not a regular file")));
+
+    // The superuser may write any file.
+    fs::set_permissions(&target, fs::Permissions::from_mode(0o444))?;
+    assert_eq!(npy::save(&target, &[3u8]).is_ok(), fs::File::options().write(true).open(&target).is_ok());
     Ok(())
 }
 

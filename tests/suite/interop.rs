@@ -12,7 +12,7 @@ use crate::model::refused;
 use crate::streams::slowly;
 
 cases!(
-    records_are_bytes, wrapped_memory_is_used_in_place, tensors_go_out_and_back, read_only_tensors_stay_so;
+    records_are_bytes, a_loan_counts_as_a_write, wrapped_memory_is_used_in_place, tensors_go_out_and_back, read_only_tensors_stay_so;
     gpu_only: foreign_streams_are_ordered, foreign_ptx_runs
 );
 
@@ -27,6 +27,20 @@ fn records_are_bytes(device: &Device) -> Outcome {
     let on_device = device.full(2, record)?;
     assert_eq!(on_device.view().field(Flagged::letter)?.get(1)?.to_string(), "x");
     assert_eq!(bytemuck::cast_slice::<_, u32>(&on_device.to_vec()?), [256, 120, 256, 120]);
+    Ok(())
+}
+
+fn a_loan_counts_as_a_write(device: &Device) -> Outcome {
+    let (mut x, on_gpu) = (device.empty::<u32>(3)?, matches!(device.kind(), DeviceKind::Cuda(_)));
+    // SAFETY: the address is that of three elements, which nothing else uses meanwhile.
+    x.with_raw_mut(|address, stream| unsafe {
+        if on_gpu {
+            return device.between(&[stream], || device.wrap::<u32>(address, 3, None, ())?.fill(5));
+        }
+        std::ptr::with_exposed_provenance_mut::<[u32; 3]>(address as usize).write([5; 3]);
+        Ok(())
+    })??;
+    assert_eq!(x.to_vec()?, [5; 3]);
     Ok(())
 }
 

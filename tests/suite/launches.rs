@@ -1,29 +1,25 @@
-//! What kernels can use, and what happens when they fail.
+//! Launching kernels from any crate, and what kernels and devices say of themselves.
 
 use approx::assert_relative_eq;
-use ndcuda::kernel::Number;
 use ndcuda::ndarray::Array3;
 use ndcuda::prelude::*;
+use ndcuda::{DeviceKind, ErrorKind};
 use ndcuda_test_kernels::{scaled_norm, vector_sum};
 
 use crate::Outcome;
 use crate::kernels::launches::*;
-use crate::model::{assert_same, fault_of};
+use crate::kernels::library::*;
+use crate::model::{iota, refused};
 
 cases!(
     rust_cuda_style_kernel,
     kernel_crate_keeps_its_features,
     each_cell_gets_one_thread,
-    shared_memory_and_barriers,
-    shuffles,
-    float_maths,
-    upper_halves_of_products,
-    truncated_bits_of_floats,
     namesakes_stay_apart,
-    bad_index_is_an_error,
-    bad_slice_index_is_an_error,
-    panic_is_an_error,
-    overflow_follows_the_profile
+    another_crate_instantiates_a_kernel,
+    kernels_describe_themselves,
+    devices_are_listed,
+    devices_have_names
 );
 
 fn rust_cuda_style_kernel(device: &Device) -> Outcome {
@@ -55,76 +51,6 @@ fn each_cell_gets_one_thread(device: &Device) -> Outcome {
     Ok(number_cells.launch(device, LaunchConfig::over([70, 7, 0]), (&mut none,))?)
 }
 
-fn shared_memory_and_barriers(device: &Device) -> Outcome {
-    let moved = |i: usize, n: usize| i - i % n + (n - 1 - (i + 1) % n);
-
-    let mut bytes = Vec::from_iter(0..192u8);
-    reverse_and_rotate::<u8, 64>.launch(device, LaunchConfig::new(3, 64).shared_bytes(64), (&mut bytes,))?;
-    assert_same(&bytes, &Vec::from_iter((0..192).map(|i| moved(i, 64) as u8)), "u8");
-
-    let mut floats = Vec::from_iter((0..40 * 1024).map(f64::from));
-    reverse_and_rotate::<f64, 1024>.launch(
-        device,
-        LaunchConfig::new(40, 1024).shared_bytes(50_000),
-        (&mut floats,),
-    )?;
-    assert_same(&floats, &Vec::from_iter((0..40 * 1024).map(|i| moved(i, 1024) as f64)), "f64");
-    Ok(())
-}
-
-fn shuffles(device: &Device) -> Outcome {
-    let mut values = Vec::from_iter((0..128).map(f64::from));
-    warp_sums.launch(device, [2, 64], (&mut values,))?;
-    assert_eq!(values, [496.0, 1520.0, 2544.0, 3568.0].map(|sum| [sum; 32]).concat());
-    Ok(())
-}
-
-fn float_maths(device: &Device) -> Outcome {
-    let x = 0.75f64;
-    // From Python's `math`.
-    #[rustfmt::skip]
-    let expected = [
-        0.75, 2.0, 0.75, -0.75, 2.5625, -1.0, 3.0, -2.0, 3.0, 2.0,
-        0.8660254037844386, 0.9085602964160697, 2.1360009363293826, 0.5625, 2.117000016612675,
-        1.681792830507429, 1.1170000166126748, -0.2876820724517809, 0.5596157879354227,
-        -0.4150374992788438, -0.12493873660829993, 0.6816387600233341, 0.7316888688738209,
-        0.9315964599440725, 0.848062078981481, 0.7227342478134157, 0.6435011087932844,
-        0.35877067027057225, 0.82231673193583, 1.2946832846768448, 0.6351489523872873,
-        1.7362775864618003, 1.66991903058777, 0.9729550745276566, 0.7111556336535151,
-        0.28884436634648486, 1.2254167024651779, 2.8085714185757373,
-    ];
-    let (mut half, mut single, mut double) = ([f16::ZERO; 38], [0f32; 38], [0f64; 38]);
-    maths.launch(device, [1, 1], (f16::from_f64(x), &mut half))?;
-    maths.launch(device, [1, 1], (x as f32, &mut single))?;
-    maths.launch(device, [1, 1], (x, &mut double))?;
-    for (k, expected) in expected.into_iter().enumerate() {
-        assert_relative_eq!(half[k].cast::<f64>(), expected, max_relative = 1e-3);
-        assert_relative_eq!(f64::from(single[k]), expected, max_relative = 5e-7);
-        assert_relative_eq!(double[k], expected, max_relative = 1e-15);
-    }
-    Ok(())
-}
-
-fn truncated_bits_of_floats(device: &Device) -> Outcome {
-    let (mut bytes, mut pairs, mut words) = ([0; 3], [0; 2], [0]);
-    let (double, single) = ((3.3f64 * 3.3).to_bits(), (3.3f32 * 3.3).to_bits());
-    low_bits.launch(device, [1, 1], (3.3, &mut bytes, &mut pairs, &mut words))?;
-    // 10.89 is 0x4972 in `f16`.
-    assert_eq!(
-        (bytes, pairs, words),
-        ([double as u8, single as u8, 0x72], [double as u16, single as u16], [double as u32])
-    );
-    Ok(())
-}
-
-fn upper_halves_of_products(device: &Device) -> Outcome {
-    let mut out = vec![0; 1000];
-    high_halves.launch(device, [1, 1], (&mut out, 0))?;
-    // The multiplier is 2^32 / 131, rounded up.
-    assert_same(&out, &Vec::from_iter((0..1000).map(|i| i / 131 * 20_042)), "quotients");
-    Ok(())
-}
-
 fn namesakes_stay_apart(device: &Device) -> Outcome {
     let mut value = 0u8;
     increment.launch(device, [1, 1], (&mut value,))?;
@@ -133,47 +59,68 @@ fn namesakes_stay_apart(device: &Device) -> Outcome {
     Ok(())
 }
 
-fn bad_index_is_an_error(device: &Device) -> Outcome {
-    let (mut out, mut indices) = (vec![-1; 256], vec![1u32; 256]);
-    indices[135] = 77;
-    let fault = fault_of(gather.launch(device, [4, 64], (&mut out, &[10, 20, 30], &indices)));
-    assert_eq!(
-        (fault.kernel.as_str(), fault.line, fault.block, fault.thread),
-        ("gather", BAD_INDEX_LINE, [2, 0, 0], [7, 0, 0])
-    );
-    assert!(fault.file.ends_with("kernels/launches.rs"), "{}", fault.file);
-    assert_eq!(fault.message, "index out of bounds: the len is 3 but the index is 77");
-    assert_eq!(out, [-1; 256]);
-
-    indices[135] = 1;
-    gather.launch(device, [4, 64], (&mut out, &[10, 20, 30], &indices))?;
-    assert_eq!(out, [20; 256]);
+fn another_crate_instantiates_a_kernel(device: &Device) -> Outcome {
+    let mut out = [0.0; 3];
+    spring_energies.launch(
+        device,
+        [1, 3],
+        (Spring { stiffness: 2.0 }, &vec![[0.0, 0.0], [3.0, 0.0], [0.0, 4.0]], &mut out),
+    )?;
+    assert_relative_eq!(out[..], [9.0 + 16.0, 9.0 + 25.0, 16.0 + 25.0][..], max_relative = 1e-6);
     Ok(())
 }
 
-fn bad_slice_index_is_an_error(device: &Device) -> Outcome {
-    let fault = fault_of(gather.launch(device, [1, 4], (&mut [0; 4], &[10], &[0u32; 3])));
-    assert_eq!(
-        (fault.line, fault.message.as_str()),
-        (BAD_INDEX_LINE, "index out of bounds: the len is 3 but the index is 3")
-    );
-    Ok(())
-}
-
-fn panic_is_an_error(device: &Device) -> Outcome {
-    let fault = fault_of(insist.launch(device, [5000, 256], (0,)).and_then(|()| device.synchronize()));
-    assert_eq!((fault.kernel.as_str(), fault.message.as_str()), ("insist", "expected a positive number"));
-    insist.launch(device, [1, 1], (1,))?;
-    Ok(device.synchronize()?)
-}
-
-fn overflow_follows_the_profile(device: &Device) -> Outcome {
-    let mut value = u8::MAX;
-    let result = increment.launch(device, [1, 1], (&mut value,));
-    if cfg!(debug_assertions) {
-        assert_eq!(fault_of(result).message, "attempt to add with overflow");
-    } else {
-        assert_eq!((result?, value), ((), 0));
+fn kernels_describe_themselves(device: &Device) -> Outcome {
+    if !matches!(device.kind(), DeviceKind::Cuda(_)) {
+        let kind =
+            refused(large_shared.resources(device), "only a GPU can report the resources of `large_shared`");
+        assert_eq!(kind, ErrorKind::NoGpu);
+        return Ok(());
     }
+    let (resources, properties) = (large_shared.resources(device)?, device.properties());
+    assert!((8..=255).contains(&resources.registers) && resources.max_threads >= 256, "{resources:?}");
+    assert!((160_004..160_100).contains(&resources.static_shared), "{resources:?}");
+    assert!(large_shared.ptx().is_some_and(|ptx| ptx.contains(".entry ndcuda_kernel_large_shared")));
+    assert_eq!(large_shared.resident_blocks(device, 256, 0)?, properties.multiprocessors);
+    assert_eq!(large_shared.occupancy(device, 256, 0)?, 256.0 / properties.threads_per_multiprocessor as f64);
+    assert_eq!(nothing.occupancy(device, [16, 16], 0)?, 1.0);
+
+    let config = LaunchConfig::new(1, 1).shared_bytes(properties.max_shared);
+    let error = large_shared.launch(device, config, (&mut [0], &mut 0)).expect_err("both do not fit");
+    assert!(error.to_string().contains("bytes of dynamic shared memory, not"), "{error}");
+    Ok(())
+}
+
+fn devices_are_listed(device: &Device) -> Outcome {
+    let (all, properties) = (Device::all()?, device.properties());
+    assert_eq!(all.iter().filter(|&listed| listed == device).count(), 1);
+    assert!(
+        properties.memory >= 1 << 28 && properties.multiprocessors >= 1 && properties.max_shared >= 48 << 10
+    );
+    assert_eq!(properties.compute_capability.is_some(), matches!(device.kind(), DeviceKind::Cuda(_)));
+
+    let expected = iota(&[3, 5], |k| k).reversed_axes();
+    let here = device.to_device(&expected)?;
+    for other in all {
+        let there = other.to_device(&here)?;
+        assert_eq!((there.device(), there.to_ndarray()?), (&other, expected.clone()));
+    }
+    Ok(())
+}
+
+fn devices_have_names(device: &Device) -> Outcome {
+    let names = match device.kind() {
+        DeviceKind::Cpu => &["cpu"][..],
+        DeviceKind::Simulator => &["simulator"],
+        _ => &["cuda", "cuda:0", "auto"],
+    };
+    for name in names {
+        assert_eq!(&name.parse::<Device>()?, device);
+    }
+    assert!("cuda:99".parse::<Device>().is_err_and(|error| *error.kind() == ErrorKind::NoGpu));
+    refused(
+        "cuda:".parse::<Device>(),
+        "there is no device \"cuda:\": use auto, cuda, cuda:N, cpu or simulator",
+    );
     Ok(())
 }

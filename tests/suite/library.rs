@@ -9,17 +9,17 @@ use ndcuda::prelude::*;
 use ndcuda::{DeviceKind, ErrorKind};
 
 use crate::Outcome;
-use crate::kernels::launches::nothing;
+use crate::kernels::launches::{nothing, reverse_and_rotate, warp_sums};
 use crate::kernels::library::*;
 use crate::kernels::records::Odd;
 use crate::model::{assert_same, fault_of, iota, refused, sized};
 
 cases!(
-    grid_strides_visit_each_index_once, any_grid_fills_an_array, a_tall_shape_gets_a_tall_block, shared_memory_above_48_kib,
-    counting_barriers, grid_barrier, fences_pass_results_between_blocks, warps, atomics_of_every_type, atomic_bit_operations,
-    atomic_extremes_ignore_nan, atomics_hand_out_distinct_values, square_roots_are_exact, complex_and_bf16, constant_tables,
-    printing, another_crate_instantiates_a_kernel, philox_known_answers, random_numbers_are_right_and_the_same_everywhere,
-    slices_follow_numpy, signed_indices, packed_fields, kernels_describe_themselves, devices_are_listed;
+    grid_strides_visit_each_index_once, any_grid_fills_an_array, large_elements_fill_an_array, a_tall_shape_gets_a_tall_block,
+    shared_memory_and_barriers, shuffles, shared_memory_above_48_kib, counting_barriers, grid_barrier,
+    fences_pass_results_between_blocks, warps, atomics_of_every_type, atomic_bit_operations, atomic_extremes_ignore_nan,
+    atomics_hand_out_distinct_values, large_blocks_share_a_lock, constant_tables, printing, philox_known_answers,
+    random_numbers_are_right_and_the_same_everywhere, slices_follow_numpy, signed_indices, packed_fields;
     gpu_only: indices_beyond_32_bits
 );
 
@@ -54,6 +54,13 @@ fn any_grid_fills_an_array(device: &Device) -> Outcome {
     Ok(())
 }
 
+fn large_elements_fill_an_array(device: &Device) -> Outcome {
+    let mut out = device.empty::<[u32; 20]>([19, 5])?;
+    repeat_places.launch(device, LaunchConfig::filling(&[19, 5]), (&mut out,))?;
+    assert_eq!(out.to_ndarray()?, iota(&[19, 5], |k| [k; 20]));
+    Ok(())
+}
+
 fn a_tall_shape_gets_a_tall_block(device: &Device) -> Outcome {
     // Blocks of the usual height, 4, would be more than a grid can have.
     let (x, mut y) = (device.zeros::<f32>(1)?, device.zeros::<f32>(1)?);
@@ -66,6 +73,30 @@ fn a_tall_shape_gets_a_tall_block(device: &Device) -> Outcome {
         .expect_err("no grid is that tall");
     assert_eq!(*error.kind(), ErrorKind::Launch);
     Ok(device.synchronize()?)
+}
+
+fn shared_memory_and_barriers(device: &Device) -> Outcome {
+    let moved = |i: usize, n: usize| i - i % n + (n - 1 - (i + 1) % n);
+
+    let mut bytes = Vec::from_iter(0..192u8);
+    reverse_and_rotate::<u8, 64>.launch(device, LaunchConfig::new(3, 64).shared_bytes(64), (&mut bytes,))?;
+    assert_same(&bytes, &Vec::from_iter((0..192).map(|i| moved(i, 64) as u8)), "u8");
+
+    let mut floats = Vec::from_iter((0..40 * 1024).map(f64::from));
+    reverse_and_rotate::<f64, 1024>.launch(
+        device,
+        LaunchConfig::new(40, 1024).shared_bytes(50_000),
+        (&mut floats,),
+    )?;
+    assert_same(&floats, &Vec::from_iter((0..40 * 1024).map(|i| moved(i, 1024) as f64)), "f64");
+    Ok(())
+}
+
+fn shuffles(device: &Device) -> Outcome {
+    let mut values = Vec::from_iter((0..128).map(f64::from));
+    warp_sums.launch(device, [2, 64], (&mut values,))?;
+    assert_eq!(values, [496.0, 1520.0, 2544.0, 3568.0].map(|sum| [sum; 32]).concat());
+    Ok(())
 }
 
 fn shared_memory_above_48_kib(device: &Device) -> Outcome {
@@ -199,51 +230,11 @@ fn atomics_hand_out_distinct_values(device: &Device) -> Outcome {
     Ok(())
 }
 
-fn square_roots_are_exact(device: &Device) -> Outcome {
-    let x = Vec::from_iter((0..20_000).map(|k| f32::from_bits(k * 106_951)));
-    let mut out = vec![0.0; x.len()];
-    roots::<f32>.launch(device, LaunchConfig::filling(&[x.len()]), (&x, &mut out))?;
-    assert_same(&out, &Vec::from_iter(x.iter().map(|&x| f64::from(x).sqrt() as f32)), "roots");
-    Ok(())
-}
-
-fn complex_and_bf16(device: &Device) -> Outcome {
-    for (re, im) in [(3.0, 4.0), (-2.0, -0.5), (-4.0, 0.0)] {
-        let (z, mut out) = (c128::new(re, im), [c64::ZERO; 7]);
-        other_numbers.launch(device, [1, 1], (z.cast(), bf16::from_f32(1.5), &mut out))?;
-        let expected =
-            [z * z, z / z.conj(), c128::new(z.norm(), z.arg()), z.exp(), z.ln(), z.sqrt(), 2.25.into()];
-        for (found, expected) in out.into_iter().zip(expected) {
-            assert!(
-                (found.cast::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
-                "{found} for {expected}"
-            );
-        }
-    }
-    // NumPy's roots.
-    let (infinity, mut out) = (f32::INFINITY, [c64::ZERO; 7]);
-    for (z, root) in [
-        ((0.0, infinity), (infinity, infinity)),
-        ((f32::NAN, -infinity), (infinity, -infinity)),
-        ((-infinity, 1.0), (0.0, infinity)),
-    ] {
-        other_numbers.launch(device, [1, 1], (c64::new(z.0, z.1), bf16::ZERO, &mut out))?;
-        assert_eq!(out[5], c64::new(root.0, root.1));
-    }
-    // These fit, although the size of the argument or of the result does not.
-    let huge = c128::new(3e38, 3e38);
-    for (z, which, expected) in [
-        (huge, 5, huge.sqrt()),
-        (huge, 4, huge.ln()),
-        (c128::new(88.875, 0.75), 3, c128::new(88.875, 0.75).exp()),
-    ] {
-        other_numbers.launch(device, [1, 1], (z.cast(), bf16::ZERO, &mut out))?;
-        assert!(
-            (out[which].cast::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
-            "{z}: {}",
-            out[which]
-        );
-    }
+/// On a CPU with many cores, the blocks that wait for the lock take all the stacks, and its holder must do without.
+fn large_blocks_share_a_lock(device: &Device) -> Outcome {
+    let mut counters = [0; 2];
+    count_under_a_lock.launch(device, [24, 1024], (&mut counters, 3000))?;
+    assert_eq!(counters, [0, 24 * 3000]);
     Ok(())
 }
 
@@ -278,17 +269,6 @@ fn printing(device: &Device) -> Outcome {
     ] {
         assert!(text.contains(line), "{text}");
     }
-    Ok(())
-}
-
-fn another_crate_instantiates_a_kernel(device: &Device) -> Outcome {
-    let mut out = [0.0; 3];
-    spring_energies.launch(
-        device,
-        [1, 3],
-        (Spring { stiffness: 2.0 }, &vec![[0.0, 0.0], [3.0, 0.0], [0.0, 4.0]], &mut out),
-    )?;
-    assert_relative_eq!(out[..], [9.0 + 16.0, 9.0 + 25.0, 16.0 + 25.0][..], max_relative = 1e-6);
     Ok(())
 }
 
@@ -404,43 +384,5 @@ fn packed_fields(device: &Device) -> Outcome {
     let mut records = Vec::from_iter((0..9).map(|k| record(k, 0.0)));
     bump_packed.launch(device, [1, 9], (&mut records,))?;
     assert!(records == Vec::from_iter((0..9).map(|k| record(k, 0.5))));
-    Ok(())
-}
-
-fn kernels_describe_themselves(device: &Device) -> Outcome {
-    if !matches!(device.kind(), DeviceKind::Cuda(_)) {
-        let kind =
-            refused(large_shared.resources(device), "only a GPU can report the resources of `large_shared`");
-        assert_eq!(kind, ErrorKind::NoGpu);
-        return Ok(());
-    }
-    let (resources, properties) = (large_shared.resources(device)?, device.properties());
-    assert!((8..=255).contains(&resources.registers) && resources.max_threads >= 256, "{resources:?}");
-    assert!((160_004..160_100).contains(&resources.static_shared), "{resources:?}");
-    assert!(large_shared.ptx().is_some_and(|ptx| ptx.contains(".entry ndcuda_kernel_large_shared")));
-    assert_eq!(large_shared.resident_blocks(device, 256, 0)?, properties.multiprocessors);
-    assert_eq!(large_shared.occupancy(device, 256, 0)?, 256.0 / properties.threads_per_multiprocessor as f64);
-    assert_eq!(nothing.occupancy(device, [16, 16], 0)?, 1.0);
-
-    let config = LaunchConfig::new(1, 1).shared_bytes(properties.max_shared);
-    let error = large_shared.launch(device, config, (&mut [0], &mut 0)).expect_err("both do not fit");
-    assert!(error.to_string().contains("bytes of dynamic shared memory, not"), "{error}");
-    Ok(())
-}
-
-fn devices_are_listed(device: &Device) -> Outcome {
-    let (all, properties) = (Device::all()?, device.properties());
-    assert_eq!(all.iter().filter(|&listed| listed == device).count(), 1);
-    assert!(
-        properties.memory >= 1 << 28 && properties.multiprocessors >= 1 && properties.max_shared >= 48 << 10
-    );
-    assert_eq!(properties.compute_capability.is_some(), matches!(device.kind(), DeviceKind::Cuda(_)));
-
-    let expected = iota(&[3, 5], |k| k).reversed_axes();
-    let here = device.to_device(&expected)?;
-    for other in all {
-        let there = other.to_device(&here)?;
-        assert_eq!((there.device(), there.to_ndarray()?), (&other, expected.clone()));
-    }
     Ok(())
 }

@@ -37,6 +37,7 @@ macro_rules! modules {
 }
 
 mod arguments;
+mod arithmetic;
 mod attributes;
 mod construction;
 mod copies;
@@ -50,11 +51,13 @@ mod interop;
 mod kernels;
 mod launches;
 mod library;
+mod maths;
 mod memory;
 mod model;
-mod operations;
 mod printing;
 mod records;
+mod reductions;
+mod selection;
 mod signatures;
 mod simulator;
 mod streams;
@@ -64,6 +67,7 @@ mod views;
 
 modules!(
     arguments,
+    arithmetic,
     attributes,
     construction,
     copies,
@@ -76,10 +80,12 @@ modules!(
     interop,
     launches,
     library,
+    maths,
     memory,
-    operations,
     printing,
     records,
+    reductions,
+    selection,
     signatures,
     simulator,
     streams,

@@ -9,10 +9,12 @@ use ndcuda::prelude::*;
 
 use crate::Outcome;
 use crate::kernels::launches::nothing;
+use crate::model::sized;
 
 cases!(
     too_large_is_an_error;
-    alone: usage_follows_the_arrays, old_blocks_make_way, copies_need_no_temporary;
+    alone: usage_follows_the_arrays, old_blocks_make_way, copies_need_no_temporary, strided_operands_are_not_copied,
+    broadcast_columns_are_not_copied;
     gpu_only: cached_memory_is_released_before_giving_up, launches_do_not_allocate
 );
 
@@ -58,6 +60,40 @@ fn copies_need_no_temporary(device: &Device) -> Outcome {
     destination.view_mut().transpose().copy_from_host(&source.to_vec()?)?;
     let after = device.memory_usage()?;
     assert_eq!((after.used, after.cached), (before.used, before.cached));
+    Ok(())
+}
+
+/// A copy would be left in the pool's cache.
+fn strided_operands_are_not_copied(device: &Device) -> Outcome {
+    let side = sized(device, 600, 8000);
+    let (x, row) = (device.full([side, 2 * side], 1f32)?.slice(s![.., 1..;2])?, device.full(side, 2f32)?);
+    let mut out = device.empty::<f32>([side, side])?;
+    device.release_cached_memory()?;
+    let before = device.memory_usage()?.cached;
+    crate::kernels::gufuncs::team::axpy.call_into((3, x.view().transpose(), &row), (&mut out,))?;
+    assert_eq!(
+        (out.view().slice(s![.., 1..])?.max(None)?.read()?, x.sum(None)?.read()?),
+        (5.0, (side * side) as f32)
+    );
+    assert_little_scratch(device, before, x.nbytes() + out.nbytes())
+}
+
+fn broadcast_columns_are_not_copied(device: &Device) -> Outcome {
+    let (columns, rows) = (device.full([6000, 1, 8], 2i64)?.transpose(), device.full([20, 6000], 3i64)?);
+    let mut out = device.empty::<i64>([8, 20])?;
+    device.release_cached_memory()?;
+    let before = device.memory_usage()?.cached;
+    crate::kernels::signatures::vecdot.call_into((&columns, &rows), (&mut out,))?;
+    assert_eq!(out.to_vec()?, [36_000; 160]);
+    assert_little_scratch(device, before, columns.nbytes() + rows.nbytes())
+}
+
+#[track_caller]
+fn assert_little_scratch(device: &Device, cached_before: usize, operands: usize) -> Outcome {
+    // The driver's pool grows in steps of 32 MiB.
+    let allowed = if matches!(device.kind(), ndcuda::DeviceKind::Cuda(_)) { 32 << 20 } else { operands / 20 };
+    let grown = device.memory_usage()?.cached - cached_before;
+    assert!(grown <= allowed, "the pool has grown by {grown} bytes");
     Ok(())
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xshell::{Shell, cmd};
 
-use crate::{bundle, python};
+use crate::{bundle, cargo, python};
 
 pub fn on_gpu(sh: &Shell, workloads: Option<PathBuf>) -> Result<()> {
     let compare = bundle::run(sh)?.join("compare");
@@ -14,7 +14,7 @@ pub fn on_gpu(sh: &Shell, workloads: Option<PathBuf>) -> Result<()> {
 
 pub fn on_cpu(sh: &Shell, workloads: Option<PathBuf>) -> Result<()> {
     let workloads = workloads.unwrap_or_else(|| "bench/cpu_workloads.txt".into());
-    let (python, results) = (python::install(sh, &["numba==0.68.1"])?, crate::target(sh)?.join("cpu.jsonl"));
+    let (python, results) = (python::install(sh, &["numba==0.68.1"])?, cargo::target(sh)?.join("cpu.jsonl"));
     let ours = cmd!(sh, "cargo run --release --package ndcuda-bench -- --device cpu {workloads}").read()?;
     let theirs = cmd!(sh, "{python} bench/cpu_peers.py {workloads}").read()?;
     sh.write_file(&results, format!("{ours}\n{theirs}\n").trim_start())?;

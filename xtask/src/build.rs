@@ -3,21 +3,19 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use cargo_metadata::{Message, MetadataCommand};
+use cargo_metadata::Message;
 use ndcuda_builder::toolchain::Toolchain;
 use xshell::{Shell, cmd};
 
-use crate::{CUDA, setup};
+use crate::{CUDA, cargo, setup};
 
 /// Builds every kernel in the workspace, and returns the toolchain and the PTX files.
 pub fn run(sh: &Shell) -> Result<(Toolchain, Vec<PathBuf>)> {
     let toolchain = setup::run(sh)?;
-    let messages = crate::messages(cmd!(sh, "cargo build --workspace --exclude xtask --all-targets {CUDA}"))?;
+    let messages = cargo::messages(cmd!(sh, "cargo build --workspace --exclude xtask --all-targets {CUDA}"))?;
 
-    let (workspace, folder) = (
-        MetadataCommand::new().current_dir(sh.current_dir()).no_deps().exec()?,
-        crate::target(sh)?.join("ptx"),
-    );
+    let workspace = cargo::workspace(sh)?;
+    let folder = workspace.target_directory.as_std_path().join("ptx");
     sh.remove_path(&folder)?;
     let mut modules = Vec::new();
     for message in messages {

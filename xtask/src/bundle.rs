@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{CUDA, setup};
+use crate::{CUDA, cargo, setup};
 
 const MAX_SIZE: u64 = 40 << 20;
 
@@ -33,9 +33,9 @@ pub fn run(sh: &Shell) -> Result<PathBuf> {
     let packages =
         ["bench", "demo", "example-python", "tests"].map(|name| format!("--package=ndcuda-{name}"));
     let messages =
-        crate::messages(cmd!(sh, "cargo build --release {packages...} {CUDA} --bins --lib --test suite"))?;
-    let bundle = crate::target(sh)?.join("bundle");
-    crate::collect(sh, messages, &bundle)?;
+        cargo::messages(cmd!(sh, "cargo build --release {packages...} {CUDA} --bins --lib --test suite"))?;
+    let bundle = cargo::target(sh)?.join("bundle");
+    cargo::collect(sh, messages, &bundle)?;
     FILES.iter().try_for_each(|file| sh.copy_file(file, &bundle))?;
 
     let size = sh.read_dir(&bundle)?.iter().map(|file| Ok(file.metadata()?.len())).sum::<Result<u64>>()?;

@@ -3,6 +3,8 @@
 mod bench;
 mod build;
 mod bundle;
+mod cargo;
+mod demo;
 mod doctor;
 mod new;
 mod python;
@@ -13,7 +15,7 @@ use std::path::{Path, PathBuf, absolute};
 
 use anyhow::Result;
 use clap::Parser;
-use xshell::{Shell, cmd};
+use xshell::Shell;
 
 /// What turns the GPU on. It is passed every time, because a user's RUSTFLAGS would silently drop
 /// the setting in `.cargo/local.toml`.
@@ -56,18 +58,7 @@ fn main() -> Result<()> {
     let sh = &Shell::new()?;
     sh.change_dir(Path::new(env!("CARGO_MANIFEST_DIR")).join("..").canonicalize()?);
     match Command::parse() {
-        Command::Demo { file } => {
-            let file = file.map(absolute).transpose()?;
-            let ready =
-                setup::run(sh).inspect_err(|error| eprintln!("Building for the CPU alone: {error:#}\n"));
-            let cuda = ready.ok().map(|_| CUDA);
-            let status = std::process::Command::from(cmd!(
-                sh,
-                "cargo run --release --package ndcuda-demo {cuda...} -- {file...}"
-            ))
-            .status()?;
-            std::process::exit(status.code().unwrap_or(1))
-        }
+        Command::Demo { file } => demo::run(sh, file.map(absolute).transpose()?),
         Command::New { folder } => new::run(sh, &absolute(folder)?),
         Command::Python => python::build(sh, "release").map(drop),
         Command::Build => build::run(sh).map(drop),
@@ -79,38 +70,4 @@ fn main() -> Result<()> {
         }
         Command::Doctor => doctor::run(sh),
     }
-}
-
-/// Cargo's output folder, wherever it has been put.
-fn target(sh: &Shell) -> Result<PathBuf> {
-    Ok(cargo_metadata::MetadataCommand::new()
-        .current_dir(sh.current_dir())
-        .no_deps()
-        .exec()?
-        .target_directory
-        .into())
-}
-
-/// Runs a cargo command with its progress shown, and returns its messages.
-fn messages(cargo: xshell::Cmd) -> Result<Vec<cargo_metadata::Message>> {
-    let cargo = cargo.arg("--message-format=json-render-diagnostics");
-    eprintln!("$ {cargo}");
-    let output = std::process::Command::from(cargo).stderr(std::process::Stdio::inherit()).output()?;
-    anyhow::ensure!(output.status.success(), "the build failed");
-    Ok(cargo_metadata::Message::parse_stream(&output.stdout[..]).collect::<Result<_, _>>()?)
-}
-
-/// Copies the programs and Python modules that Cargo has built into `folder`.
-fn collect(sh: &Shell, messages: Vec<cargo_metadata::Message>, folder: &Path) -> Result<()> {
-    sh.remove_path(folder)?;
-    sh.create_dir(folder)?;
-    for message in messages {
-        let cargo_metadata::Message::CompilerArtifact(built) = message else { continue };
-        if let Some(executable) = built.executable {
-            sh.copy_file(executable, folder.join(built.target.name))?;
-        } else if built.target.is_cdylib() {
-            sh.copy_file(&built.filenames[0], folder.join(built.target.name + ".so"))?;
-        }
-    }
-    Ok(())
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use anyhow::{Result, ensure};
 use xshell::{Shell, cmd};
 
-use crate::{CUDA, setup};
+use crate::{CUDA, cargo, setup};
 
 const PACKAGES: [&str; 5] =
     ["dask==2026.11.0", "distributed==2026.11.0", "mypy==2.5.0", "numpy==2.4.6", "ruff==0.17.8"];
@@ -16,17 +16,17 @@ const CORPORA: [&str; 4] = ["files", "printing", "signatures", "views"];
 /// Builds `examples/python`, and returns the folder that Python can import it from.
 pub fn build(sh: &Shell, profile: &str) -> Result<PathBuf> {
     setup::run(sh)?;
-    let folder = crate::target(sh)?.join("python");
+    let folder = cargo::target(sh)?.join("python");
     let messages =
-        crate::messages(cmd!(sh, "cargo build --profile {profile} --package ndcuda-example-python {CUDA}"))?;
-    crate::collect(sh, messages, &folder)?;
+        cargo::messages(cmd!(sh, "cargo build --profile {profile} --package ndcuda-example-python {CUDA}"))?;
+    cargo::collect(sh, messages, &folder)?;
     eprintln!("With PYTHONPATH={}, Python can `import series`", folder.display());
     Ok(folder)
 }
 
 /// Installs what the checks need and `more`, and returns the interpreter.
 pub fn install(sh: &Shell, more: &[&str]) -> Result<PathBuf> {
-    let venv = crate::target(sh)?.join("venv");
+    let venv = cargo::target(sh)?.join("venv");
     let python = venv.join("bin/python");
     cmd!(sh, "python3 -m venv {venv}").run()?;
     cmd!(sh, "{python} -m pip install --quiet {PACKAGES...} {more...}").run()?;
@@ -34,7 +34,7 @@ pub fn install(sh: &Shell, more: &[&str]) -> Result<PathBuf> {
 }
 
 pub fn check(sh: &Shell) -> Result<()> {
-    let (python, cache) = (install(sh, &[])?, crate::target(sh)?.join("mypy"));
+    let (python, cache) = (install(sh, &[])?, cargo::target(sh)?.join("mypy"));
     cmd!(sh, "{python} -m ruff check --no-cache").run()?;
     cmd!(sh, "{python} -m ruff format --no-cache --check").run()?;
     cmd!(sh, "{python} -m mypy --cache-dir {cache}").run()?;

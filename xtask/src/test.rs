@@ -8,7 +8,7 @@ use ndcuda_builder::toolchain::Toolchain;
 use rayon::prelude::*;
 use xshell::{Shell, cmd};
 
-use crate::{CUDA, build, python};
+use crate::{CUDA, build, cargo, python};
 
 pub fn run(sh: &Shell) -> Result<()> {
     cmd!(sh, "cargo fmt --all --check").run()?;
@@ -34,7 +34,7 @@ fn clippy_for_the_gpu(sh: &Shell, toolchain: &Toolchain) -> Result<()> {
         "PATH",
         std::env::join_paths([toolchain.rust.join("bin")].into_iter().chain(std::env::split_paths(&path)))?,
     );
-    clippy.current_dir(sh.current_dir()).arg("--target-dir").arg(crate::target(sh)?.join("clippy-gpu"));
+    clippy.current_dir(sh.current_dir()).arg("--target-dir").arg(cargo::target(sh)?.join("clippy-gpu"));
     clippy.args([
         "--package=ndcuda-device",
         "--package=ndcuda-kernels",

@@ -144,13 +144,16 @@ fn edits_rebuild_the_ptx_only_if_they_must() -> Result<()> {
 
     // A second file's kernels are its own.
     application.edit("build.rs", |build| {
-        build.replace(".build()", ".build()?; ndcuda_builder::CudaBuilder::new(\"src/more.rs\").build()")
+        let more = r#"ndcuda_builder::CudaBuilder::new("src/more.rs").arch(80).copy_to("kept").build()"#;
+        build.replace(".build()", &format!(".build()?; {more}"))
     })?;
     fs::write(application.folder.join("src/more.rs"), "#[ndcuda::kernel::kernel] pub fn other() {}")?;
     application.edit("src/main.rs", |main| {
         main.replace("push.ptx().unwrap()", "push.ptx().and(more::other.ptx()).unwrap()") + "mod more;\n"
     })?;
     built(run()?, ".entry ndcuda_kernel_other")?;
+    let kept = fs::read_dir(application.folder.join("kept"))?.next().context("it keeps the PTX")??;
+    assert!(fs::read_to_string(kept.path())?.contains(".target sm_80"));
 
     // It starts without the driver, and shows other libraries no driver functions of its own.
     let program = Application::target().join("debug/edited");

@@ -14,6 +14,7 @@ mod ir;
 mod link;
 mod markers;
 mod ptx;
+#[doc(hidden)]
 pub mod toolchain;
 mod wrapper;
 

@@ -56,7 +56,8 @@ pub fn mean<T: Summand>(team: Team, x: View<T, 1>) -> T::Mean {
 /// The running sum.
 #[gufunc("(n)->(n)", T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
 pub fn cumsum<T: Summand>(team: Team, x: View<T, 1>, out: TeamOut<T::Sum, 1>) {
-    team.scan(out, x.map(T::cast), Number::ZERO, Number::plus);
+    // Only a negative zero leaves both zeros as they are.
+    team.scan(out, x.map(T::cast), c64::new(-0.0, -0.0).cast(), Number::plus);
 }
 
 /// A number whose order a key can change, so that one kernel finds minima and maxima, of signed and

@@ -87,48 +87,58 @@ unsafe fn take_line<const WORD: usize>(
     }
 }
 
-/// The values that one warp of `compact` looks at.
+/// The values of a mask that one warp looks at or, in blocks of one, one thread.
 pub const SPAN: usize = 4096;
 
-/// The positions of the true values of `mask`; see `compact`.
+/// The number of true values in each span of `mask`.
 #[kernel]
-pub fn find(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, out: ViewMut<i64, 1>) {
+pub fn count(mask: View<Bool, 1>, counts: ViewMut<i64, 1>) {
+    let (span, lanes, starts) = own_span();
+    if span >= counts.len() {
+        return;
+    }
+    let own: u32 = starts.map(|start| bits(mask, start + 32 * warp::lane_id() as usize).count_ones()).sum();
+    let count = if lanes == 1 { own } else { warp::sum(warp::ALL_LANES, own) };
+    if warp::lane_id() == 0 {
+        counts.set(span, count.into());
+    }
+}
+
+/// The positions of the true values of `mask`, given the running sum of those counts.
+#[kernel]
+pub fn find(mask: View<Bool, 1>, ends: View<i64, 1>, out: ViewMut<i64, 1>) {
     compact(mask, ends, out, |index| index as i64);
 }
 
 /// The words at those positions.
 #[kernel(W = [u8, u16, u32, u64, [u64; 2]])]
-pub fn keep<W: Element>(mask: View<Bool, 1>, ends: ViewMut<i64, 1>, words: View<W, 1>, out: ViewMut<W, 1>) {
+pub fn keep<W: Element>(mask: View<Bool, 1>, ends: View<i64, 1>, words: View<W, 1>, out: ViewMut<W, 1>) {
     compact(mask, ends, out, |index| words[index]);
 }
 
-/// Gives a span of `mask` to each warp or, in blocks of one, to each thread. With `out` empty, it writes each span's
-/// count of true values to `ends`. Otherwise `ends` must be the running sum of those, and it fills `out`.
+/// This thread's span, the lanes that share it, and the places from which they take 32 values each.
+#[inline(always)]
+fn own_span() -> (usize, usize, impl Iterator<Item = usize>) {
+    let lanes = if thread::block_dim_x() == 1 { 1 } else { 32 };
+    let span = thread::index_1d() / lanes;
+    (span, lanes, (span * SPAN..(span + 1) * SPAN).step_by(32 * lanes))
+}
+
 #[inline(always)]
 fn compact<T: Element>(
     mask: View<Bool, 1>,
-    ends: ViewMut<i64, 1>,
+    ends: View<i64, 1>,
     out: ViewMut<T, 1>,
     value: impl Fn(usize) -> T,
 ) {
     const IN_FLIGHT: usize = 8;
-    let (lanes, lane) = (if thread::block_dim_x() == 1 { 1 } else { 32 }, warp::lane_id());
-    let span = thread::index_1d() / lanes;
+    let ((span, lanes, starts), lane) = (own_span(), warp::lane_id());
     if span >= ends.len() {
         return;
     }
-    let starts = (span * SPAN..(span + 1) * SPAN).step_by(32 * lanes);
-    let own_bits = |start: usize| bits(mask, start + 32 * lane as usize);
-    if out.is_empty() {
-        let count: u32 = starts.map(|start| own_bits(start).count_ones()).sum();
-        let count = if lanes == 1 { count } else { warp::sum(warp::ALL_LANES, count) };
-        return if lane == 0 {
-            ends.set(span, count.into())
-        };
-    }
-    let mut found = if span == 0 { 0 } else { ends.get(span - 1) as usize };
+    let mut found = if span == 0 { 0 } else { ends[span - 1] as usize };
     for start in starts {
-        let mut own = own_bits(start);
+        let mut own = bits(mask, start + 32 * lane as usize);
         while lanes == 1 && own != 0 {
             out.set(found, value(start + own.trailing_zeros() as usize));
             (found, own) = (found + 1, own & (own - 1));

@@ -172,8 +172,7 @@ impl Member<'_> {
 
     #[inline(always)]
     fn slot(&self, round: u32, part: u32) -> Slot {
-        let Geometry { blocks, flags, partials, .. } = self.geometry;
-        let teams = if self.serial { self.geometry.groups.get() } else { self.geometry.teams() };
+        let Geometry { blocks, teams, flags, partials, .. } = self.geometry;
         let number = u64::from(((round % Geometry::ROUNDS) * blocks + part) * teams + self.row);
         Slot {
             round,

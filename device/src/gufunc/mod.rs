@@ -5,6 +5,7 @@
 //! [`params::Params`]. Everything here is forced inline, so that what a variant fixes, such as a
 //! stride, is a constant inside the body.
 
+mod best;
 mod direct;
 mod elementwise;
 mod exchange;
@@ -66,7 +67,7 @@ pub trait Visitor {
 /// The ways to run a body, in the order of a gufunc's entry points.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Variant {
-    /// Bodies work on device memory.
+    /// Bodies work on device memory or, for a ufunc on numbers, on vectors in registers.
     Direct,
     /// A block copies a tile of rows to shared memory, and bodies work there.
     Staged,

@@ -1,6 +1,6 @@
 //! The argument block of every gufunc launch. The host's planner writes it.
 
-use super::tuning::{MAX_PARTIAL, THREADS};
+use super::tuning::MAX_PARTIAL;
 use super::{Body, Role};
 use crate::arch;
 use crate::divisor::{Axes, Divisor};
@@ -79,9 +79,12 @@ pub struct Geometry {
     pub mask: u32,
     /// The blocks that share each row.
     pub blocks: u32,
-    /// With several, the most values that a warp scans between their meetings: a multiple of 16. On the CPU, the
-    /// values that each of a block's threads takes in its turn: a power of two, or 0 if there are no turns.
+    /// With several, the most values that a warp scans between their meetings: a multiple of 16.
     pub piece: u32,
+    /// With several, the teams that have rows.
+    pub teams: u32,
+    /// On the CPU, the values that each of a block's threads takes in its turn: a power of two, or 0 for no turns.
+    pub turn: u32,
     /// The blocks that one set of teams needs to cover all the rows.
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
@@ -106,6 +109,8 @@ impl Geometry {
         mask: 1,
         blocks: 1,
         piece: 0,
+        teams: 0,
+        turn: 0,
         groups: Divisor::ONE,
         vectors: false,
         gathers: false,
@@ -121,15 +126,9 @@ impl Geometry {
     /// The bytes of flags and partial results that each block of each team needs.
     pub const SCRATCH_PER_BLOCK: usize = Self::ROUNDS as usize * (size_of::<Flag>() + MAX_PARTIAL);
 
-    /// The teams, with any spare ones in the last block.
-    #[inline(always)]
-    pub fn teams(&self) -> u32 {
-        self.groups.get() * (THREADS >> self.lanes.trailing_zeros())
-    }
-
     /// The places in which blocks leave partial results for each other.
     pub fn slots(&self) -> usize {
-        (Self::ROUNDS * self.blocks) as usize * self.teams() as usize
+        (Self::ROUNDS * self.blocks) as usize * self.teams as usize
     }
 }
 

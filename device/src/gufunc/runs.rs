@@ -77,7 +77,7 @@ impl Member<'_> {
     /// The same in stretches of at most `most`. If the block's threads take turns, they do so between those.
     #[inline(always)]
     fn stretches(&self, len: usize, most: Option<usize>) -> impl Iterator<Item = Range<usize>> + use<> {
-        let (Range { start, end }, turn) = (self.run_of(len), self.geometry.piece as usize);
+        let (Range { start, end }, turn) = (self.run_of(len), self.geometry.turn as usize);
         let (most, mut next) = (if turn > 0 { Some(turn.min(STRETCH)) } else { most }, Some(start));
         core::iter::from_fn(move || {
             let first = next?;

@@ -80,8 +80,7 @@ unsafe fn rows<B: Body<K>, const K: usize>(
 ) {
     // A copy, which the compiler can see that no output overwrites.
     let (params, rounds) = (&{ *params }, Cell::new(0));
-    let geometry =
-        Geometry { piece: if cores == Cores::Dense { 0 } else { params.team.piece }, ..params.team };
+    let geometry = Geometry { turn: if cores == Cores::Dense { 0 } else { params.team.turn }, ..params.team };
     let team = Team::serial(geometry, part, number, &rounds);
     let steps: [isize; K] = core::array::from_fn(|k| match const { B::SIGNATURE.takes_lines() } {
         true => B::SIGNATURE.operands[k].item_size as isize,

@@ -117,7 +117,7 @@ impl<'a> Team<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn argmax<T: Real>(self, values: impl Sequence<Item = T>) -> usize {
-        self.arg_best(values, T::LOWEST, |a, b| a > b)
+        self.0.arg_best(values, T::LOWEST, |a, b| a > b)
     }
 
     /// The index of the first smallest value or, if there is one, of the first NaN.
@@ -127,32 +127,7 @@ impl<'a> Team<'a> {
     #[inline(always)]
     #[track_caller]
     pub fn argmin<T: Real>(self, values: impl Sequence<Item = T>) -> usize {
-        self.arg_best(values, T::HIGHEST, |a, b| a < b)
-    }
-
-    #[inline(always)]
-    #[track_caller]
-    fn arg_best<T: Real>(
-        self,
-        values: impl Sequence<Item = T>,
-        worst: T,
-        beats: impl Fn(T, T) -> bool + Sync,
-    ) -> usize {
-        assert!(values.count() > 0, "an empty row has no argmax or argmin");
-        let is_nan = |value: T| value.partial_cmp(&value).is_none();
-        let wins = |a: T, b: T| beats(a, b) | (is_nan(a) & !is_nan(b));
-        let none = Candidate { index: u64::MAX, value: worst };
-        let candidate = |(index, value): (usize, T)| Candidate { index: index as u64, value };
-        let better = |a: Candidate<T>, b: Candidate<T>| {
-            if wins(b.value, a.value) | (!wins(a.value, b.value) & (b.index < a.index)) { b } else { a }
-        };
-        let best = if self.0.serial {
-            let own = self.0.best_of_run(values, worst, wins).map_or(none, candidate);
-            self.0.between_blocks(own, none, better, Reach::All)
-        } else {
-            self.reduce(values.enumerate().map(candidate), none, better)
-        };
-        best.index as usize
+        self.0.arg_best(values, T::HIGHEST, |a, b| a < b)
     }
 
     /// Writes the values to `out`.
@@ -216,35 +191,5 @@ impl<'a> Team<'a> {
                 arch::store(out.address(index), value);
             }
         }
-    }
-}
-
-/// A value, and where it was found.
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct Candidate<T> {
-    index: u64,
-    value: T,
-}
-
-// SAFETY: both fields are elements, and the only padding follows them.
-unsafe impl<T: Real> Element for Candidate<T> {
-    type Item = Self;
-
-    const PADDED: bool = size_of::<T>() < size_of::<u64>();
-
-    #[inline(always)]
-    unsafe fn zero_padding(element: *mut u8) {
-        let end = size_of::<u64>() + size_of::<T>();
-        // SAFETY: the bytes are inside the element.
-        unsafe { element.add(end).write_bytes(0, size_of::<Self>() - end) }
-    }
-
-    #[cfg(not(target_arch = "nvptx64"))]
-    fn dtype() -> crate::dtype::DType {
-        crate::dtype::DType::record::<Self>([
-            ("index", 0, u64::dtype()),
-            ("value", size_of::<u64>(), T::dtype()),
-        ])
     }
 }

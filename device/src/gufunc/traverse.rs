@@ -144,7 +144,7 @@ impl<const LOADS: usize> Batch<LOADS> {
     }
 
     #[inline(always)]
-    fn index(&self, load: usize) -> usize {
+    pub fn index(&self, load: usize) -> usize {
         self.first + (load as u32 * self.step) as usize
     }
 

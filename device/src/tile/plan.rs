@@ -3,8 +3,9 @@
 use core::mem::offset_of;
 use core::ops::Range;
 
+use crate::arch::high_product;
 use crate::arg::by_value;
-use crate::divisor::{Divisor, high_product};
+use crate::divisor::Divisor;
 use crate::lattice::Lattice;
 
 /// The most axes that a [`Numbering`] can have.

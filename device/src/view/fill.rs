@@ -52,10 +52,13 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
                         index[deep] += steps * step;
                         index
                     };
-                    let whole = further(FILL_DEPTH - 1)[deep] < shape[deep];
+                    let (batches, whole) = (
+                        const { size_of::<T>() <= MAX_BATCHED },
+                        further(FILL_DEPTH - 1)[deep] < shape[deep],
+                    );
                     // SAFETY: each index is inside the shape.
                     unsafe {
-                        if const { size_of::<T>() <= MAX_BATCHED } && whole {
+                        if batches && whole {
                             let mut values = [value(index); FILL_DEPTH];
                             for (steps, slot) in values.iter_mut().enumerate().skip(1) {
                                 *slot = value(further(steps));
@@ -64,7 +67,12 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
                                 self.set_unchecked(further(steps), value);
                             }
                         } else {
-                            for index in (0..).map(further).take_while(|index| index[deep] < shape[deep]) {
+                            let end = if !batches && whole {
+                                further(FILL_DEPTH)[deep].min(shape[deep])
+                            } else {
+                                shape[deep]
+                            };
+                            for index in (0..).map(further).take_while(|index| index[deep] < end) {
                                 self.set_unchecked(index, value(index));
                             }
                         }

@@ -37,3 +37,27 @@ pub fn halve<T: Float>(x: T) -> T {
 pub fn push(x: ViewMut<f32, 1>, step: f32) {
     x.set(thread::index_1d(), x.get(thread::index_1d()) + step);
 }
+
+/// Has every thread add to one element, without an atomic. The simulator reports that.
+#[kernel]
+pub fn race(x: ViewMut<f32, 1>) {
+    x.set(0, x.get(0) + 1.0);
+}
+
+/// NumPy's `dtype("i1, i8", align=True)`.
+#[derive(Clone, Copy, Record)]
+#[repr(C)]
+pub struct Signed {
+    pub f0: i8,
+    pub f1: i64,
+}
+
+#[ufunc]
+pub fn signed(x: i64) -> Signed {
+    Signed { f0: x.signum() as i8, f1: x }
+}
+
+#[ufunc]
+pub fn sign_of(x: Signed) -> i8 {
+    x.f0
+}

@@ -2,6 +2,6 @@
 
 mod kernels;
 
-use kernels::{extremes, halve, push, smooth, total};
+use kernels::{extremes, halve, push, race, sign_of, signed, smooth, total};
 
-ndcuda::python_module!(series: total, smooth, extremes, halve, push);
+ndcuda::python_module!(series: total, smooth, extremes, halve, signed, sign_of, push, race);

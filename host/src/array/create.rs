@@ -76,7 +76,11 @@ impl Device {
             // A step of 0.01 is a little short as an `f32`, so the quotient is rounded alike, where that is accurate.
             let steps = (last - first) / stride;
             let rounded = steps.cast::<T>().cast::<f64>();
-            let len = if (rounded - steps).abs() < 0.5 { rounded } else { steps }.ceil() as usize;
+            // Whole numbers are not short, and a last one that the type holds exactly is wanted.
+            let next = first + rounded * stride;
+            let whole = [first, last, stride].iter().all(|value| value.fract() == 0.0);
+            let exact = whole && next.cast::<T>().cast::<f64>() == next;
+            let len = if (rounded - steps).abs() < 0.5 && !exact { rounded } else { steps }.ceil() as usize;
             len.max(usize::from(first != last && (first < last) == (stride > 0.0)))
         };
         let mut array = self.empty::<T>(len)?;

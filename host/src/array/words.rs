@@ -100,10 +100,9 @@ fn numbers(number: NumberType, elements: &[&[u8]], padded: bool) -> Vec<String> 
             values.iter().map(|value| format!("{:>width$}", word(value))).collect()
         }
         _ if !padded => {
-            let complex = matches!(number, NumberType::C64 | NumberType::C128);
-            values.iter().map(|&value| scalar(c128::narrow(value), complex, round)).collect()
+            values.iter().map(|&value| scalar(c128::narrow(value), number.is_complex(), round)).collect()
         }
-        NumberType::C64 | NumberType::C128 => {
+        _ if number.is_complex() => {
             let imaginary = floats(&parts(|value| value.im), round, "+");
             let join =
                 |(re, im): (String, &String)| format!("{re}{}j{}", im.trim_end(), &im[im.trim_end().len()..]);

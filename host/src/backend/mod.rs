@@ -18,7 +18,7 @@ use crate::plan::tuning::TASKS_PER_CORE;
 
 /// The driver's handle of a stream: a `CUstream` or `cudaStream_t`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RawStream(pub usize);
+pub struct RawStream(pub(crate) usize);
 
 impl RawStream {
     /// CUDA's legacy default stream.

@@ -28,10 +28,10 @@ unsafe impl Sync for Job {}
 
 /// Runs `work` for each number below `count`, on this thread and up to `threads - 1` others.
 pub fn run(threads: usize, count: usize, work: &Work) -> Result<()> {
-    // SAFETY: only the lifetime changes, and `Finish` keeps this call from ending too early.
+    // SAFETY: only the lifetime changes, and `finish` keeps this call from ending too early.
     let work = unsafe { std::mem::transmute::<*const Work, *const Work<'static>>(work) };
     let job = Arc::new(Job { work, count, claimed: 0.into(), finished: 0.into(), failure: None.into() });
-    let finish = Finish(&job);
+    let finish = scopeguard::guard(&job, |job| job.finish());
     for job in std::iter::repeat_n(job.clone(), threads - 1) {
         rayon::spawn(move || job.take_pieces());
     }
@@ -44,7 +44,7 @@ impl Job {
     fn take_pieces(&self) {
         let numbers = std::iter::repeat_with(|| self.claimed.fetch_add(1, Ordering::Relaxed));
         for number in numbers.take_while(|&number| number < self.count) {
-            let _piece = Piece(self);
+            scopeguard::defer! { self.finished.fetch_add(1, Ordering::Release); }
             // SAFETY: this piece is claimed, so `run` has not returned.
             if let Err(error) = unsafe { (*self.work)(number) } {
                 *self.failure.lock() = Some(error);
@@ -52,24 +52,11 @@ impl Job {
             }
         }
     }
-}
 
-/// Counts a piece as finished, even if it panics.
-struct Piece<'a>(&'a Job);
-
-impl Drop for Piece<'_> {
-    fn drop(&mut self) {
-        self.0.finished.fetch_add(1, Ordering::Release);
-    }
-}
-
-/// Stops further claims, and waits for the pieces in hand.
-struct Finish<'a>(&'a Job);
-
-impl Drop for Finish<'_> {
-    fn drop(&mut self) {
-        let claimed = self.0.claimed.fetch_add(self.0.count, Ordering::Relaxed).min(self.0.count);
-        while self.0.finished.load(Ordering::Acquire) < claimed {
+    /// Stops further claims, and waits for the pieces in hand, even those that panic.
+    fn finish(&self) {
+        let claimed = self.claimed.fetch_add(self.count, Ordering::Relaxed).min(self.count);
+        while self.finished.load(Ordering::Acquire) < claimed {
             std::thread::yield_now();
         }
     }

@@ -5,14 +5,15 @@ use ndcuda_device::arch::global;
 use super::planes;
 use crate::error::Result;
 use crate::plan::Nest;
-use crate::plan::tuning::{BOX_BYTES, MIN_CHUNK};
+use crate::plan::tuning::{BOX_BYTES, COPIES_PER_CORE, MIN_CHUNK};
 use crate::workers;
 
 type ZeroPadding = Option<unsafe fn(*mut u8)>;
 
 /// [`copy`] on all cores.
 pub unsafe fn copy_parallel(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) -> Result<()> {
-    let share = nest.len().div_ceil(4 * rayon::current_num_threads()).max(MIN_CHUNK / item_size);
+    let share =
+        nest.len().div_ceil(COPIES_PER_CORE * rayon::current_num_threads()).max(MIN_CHUNK / item_size);
     let pieces = nest.cut(nest.box_sides(share, [item_size; 2]));
     workers::pooled(pieces.count, |piece| {
         // SAFETY: passed on to the caller. Pieces of the destination are disjoint.
@@ -27,8 +28,7 @@ pub unsafe fn copy_parallel(nest: &Nest<2>, item_size: usize, zero_padding: Zero
 /// Both operands must be host memory, and must not overlap.
 pub unsafe fn copy(nest: &Nest<2>, item_size: usize, zero_padding: ZeroPadding) {
     let mut runs = nest.clone().simplified(0);
-    let contiguous = runs.axes.first().is_some_and(|axis| axis.strides == [item_size as i64; 2]);
-    let size = if contiguous { runs.axes.remove(0).extent * item_size } else { item_size };
+    let size = runs.take_run([item_size as i64; 2]) * item_size;
     for mut piece in runs.cut(runs.box_sides(BOX_BYTES / (2 * size), [size; 2])).iter() {
         // A plane is the destination's fastest axis and the source's.
         if let Some(fastest @ 2..) = piece.fastest_axis(1) {

@@ -61,7 +61,7 @@ impl<I, O, B> Caller<I, O, B> {
     {
         let mut call = self.options.check(self.overload, |operands| inputs.push_to(operands))?;
         let results = O::allocate::<A::Place>(&mut call)?;
-        call.run(false)?;
+        call.run()?;
         // SAFETY: every element of a host result has been returned by the body, or copied from the device.
         Ok(unsafe { O::finish(results) })
     }
@@ -72,7 +72,7 @@ impl<I, O, B> Caller<I, O, B> {
             .check(self.overload, |operands| {
                 inputs.push_to(operands).and_then(|()| outputs.push_to(operands))
             })?
-            .run(true)
+            .run()
     }
 
     /// See [`Call::call_in_place`](super::Call::call_in_place).

@@ -31,7 +31,7 @@ impl Options {
             })
         });
         let outputs = outputs.collect::<Result<_>>()?;
-        call.run(false).map(|()| outputs)
+        call.run().map(|()| outputs)
     }
 
     /// Checks the inputs, and the outputs if they follow.
@@ -57,7 +57,8 @@ impl Options {
             let device = self.device.clone().map_or_else(|| Device::of(&operands), Ok)?;
             operands.iter().try_for_each(|operand| operand.check_device(&device))?;
             let shapes = Shapes::resolve(overload.signature, &mut operands, &self.axes)?;
-            Ok(Checked { overload, options: self, device, shapes, operands })
+            let supplied = operands.len() == overload.signature.operands.len();
+            Ok(Checked { overload, options: self, device, shapes, operands, supplied })
         };
         checked().map_err(|error| refusal(&overload, error))
     }
@@ -74,6 +75,8 @@ pub struct Checked<'a> {
     device: Device,
     shapes: Shapes,
     operands: RawArrays,
+    /// Whether the caller gave the outputs.
+    supplied: bool,
 }
 
 impl Checked<'_> {
@@ -98,7 +101,7 @@ impl Checked<'_> {
         if !apart {
             self.operands[0] = copy::upload(&self.device, &self.operands[0])?;
         }
-        self.run(true)
+        self.run()
     }
 
     /// Has `allocate` make the next output, given its shape.
@@ -114,8 +117,13 @@ impl Checked<'_> {
         Ok(result)
     }
 
-    pub fn run(&mut self, supplied: bool) -> Result<()> {
-        let job = Job { device: &self.device, overload: self.overload, shapes: &self.shapes, supplied };
+    pub fn run(&mut self) -> Result<()> {
+        let job = Job {
+            device: &self.device,
+            overload: self.overload,
+            shapes: &self.shapes,
+            supplied: self.supplied,
+        };
         job.run(&mut self.operands, self.options.budget)
     }
 }

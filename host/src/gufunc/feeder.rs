@@ -12,7 +12,7 @@ use smallvec::SmallVec;
 use crate::copy::host;
 use crate::plan::gufunc::{AnyParams, Boxes};
 use crate::plan::tuning::MIN_LINE;
-use crate::plan::{Axis, Nest, Pieces};
+use crate::plan::{Nest, Pieces};
 
 type Rows = Nest<MAX_OPERANDS>;
 
@@ -46,12 +46,7 @@ impl<'a> Feeder<'a> {
         let vectors = (rows.len() * core.item_size).div_ceil(Vector::SIZE);
         buffer.room.resize(buffer.room.len().max(vectors), Vector::ZERO);
         let address = buffer.room.as_mut_ptr().expose_provenance() as u64;
-        let axes = rows.axes.iter().map(|axis| Axis { extent: axis.extent, strides: [0, axis.strides[k]] });
-        let copy = Nest { origins: [0, rows.origins[k]], axes: axes.collect() }.with_dense(
-            0,
-            address,
-            core.item_size,
-        );
+        let copy = rows.packing(k, address, core.item_size);
         // A broadcast input is often the same from box to box.
         if self.params.operands[k].moves(core.role, false) && buffer.copy.as_ref() != Some(&copy) {
             // SAFETY: the buffer has room, and the caller vouches for the operand.

@@ -14,43 +14,53 @@ use crate::workers;
 
 pub struct Pipeline<'a> {
     job: Job<'a>,
-    /// The host operands that differ from row to row. Any other is moved once, whole.
-    streamed: [bool; MAX_OPERANDS],
+    /// The bytes of each row of the host operands that go in pieces. Any other has 0, and is moved once, whole.
+    streamed: [usize; MAX_OPERANDS],
     rows_per_piece: usize,
 }
 
 impl<'a> Pipeline<'a> {
     /// `None` if the host operands are small enough to move at once.
     pub fn new(job: Job<'a>, operands: &[RawArray], budget: Option<usize>) -> Result<Option<Self>> {
-        let (mut streamed, mut row_size, mut fixed_size) = ([false; MAX_OPERANDS], 0, 0);
-        for (k, operand) in operands
-            .iter()
-            .enumerate()
-            .filter(|&(k, operand)| operand.device().is_none() && job.needs_stand_in(k, operand))
-        {
-            let (layout, loops) = (&operand.layout, &job.shapes.loops);
-            streamed[k] = (0..loops.len()).any(|axis| job.shapes.loop_stride(k, layout, axis) != 0);
-            *if streamed[k] { &mut row_size } else { &mut fixed_size } += job.shapes.core_size(k, layout);
-        }
-        let rows = job.shapes.rows();
-        let room = match budget {
-            Some(budget) => {
-                let least = fixed_size + row_size * rows.min(LANES);
-                ensure!(
-                    least <= budget,
-                    OutOfMemory,
-                    "these host operands need {least} bytes on the device, and the budget is {budget}"
-                );
-                budget - fixed_size
-            }
-            None => HOST_CALL_BUDGET,
+        let (loops, rows) = (&job.shapes.loops, job.shapes.rows());
+        // Each host operand, with the bytes of its core and the number of its distinct cores.
+        let on_host = || {
+            let moved = (0..operands.len())
+                .filter(|&k| operands[k].device().is_none() && job.needs_stand_in(k, &operands[k]));
+            moved.map(|k| {
+                let layout = &operands[k].layout;
+                let own = (0..loops.len()).filter(|&axis| job.shapes.loop_stride(k, layout, axis) != 0);
+                (k, job.shapes.core_size(k, layout), own.map(|axis| loops[axis]).product::<usize>())
+            })
         };
+        let least: usize =
+            on_host().map(|(_, size, cores)| size * if cores > 1 { rows.min(LANES) } else { 1 }).sum();
+        if let Some(budget) = budget {
+            ensure!(
+                least <= budget,
+                OutOfMemory,
+                "these host operands need {least} bytes on the device, and the budget is {budget}"
+            );
+        }
+
+        // Piece after piece would move a broadcast operand again, so up to half the spare room keeps such ones whole.
+        let mut room = budget.unwrap_or(HOST_CALL_BUDGET);
+        let most_kept = budget.map_or(room, |budget| budget - least) / (2 * operands.len());
+        let mut streamed = [0; MAX_OPERANDS];
+        for (k, size, cores) in on_host() {
+            match cores {
+                1 => room -= budget.map_or(0, |_| size),
+                _ if cores < rows && size * cores <= most_kept => room -= size * cores,
+                _ => streamed[k] = size,
+            }
+        }
+        let row_size = streamed.iter().sum();
         let rows_per_piece = (room / LANES).checked_div(row_size).map_or(rows, |most| most.max(1));
         Ok((rows_per_piece < rows).then_some(Self { job, streamed, rows_per_piece }))
     }
 
     pub fn streams(&self, k: usize) -> bool {
-        self.streamed[k]
+        self.streamed[k] > 0
     }
 
     /// Returns when all the work is done.
@@ -61,7 +71,7 @@ impl<'a> Pipeline<'a> {
         // Only the current stream knows to wait for another library's work on an operand.
         let current = device.timeline();
         lanes.iter().try_for_each(|lane| current.cross(current.queue.as_raw(), lane.as_raw()))?;
-        let pieces = nest.pieces(self.rows_per_piece, usize::MAX);
+        let pieces = nest.launches(self.rows_per_piece, usize::MAX, |k| self.streamed[k]);
         let result = workers::share(&lanes, pieces.count, |lane, number| {
             let piece = pieces.get(number);
             let job = Job { shapes: &self.job.shapes_of(&piece), ..self.job };

@@ -127,7 +127,11 @@ impl Job<'_> {
             }
         }
         let nest = self.nest(operands);
-        let (pieces, mut uses) = (nest.pieces(MAX_COUNT, MAX_LOOP_AXES), Uses::new());
+        let weight = |k: usize| {
+            let moving = operands.get(k).filter(|_| nest.moves_throughout(k));
+            moving.map_or(0, |operand| shapes.core_size(k, &operand.layout))
+        };
+        let (pieces, mut uses) = (nest.launches(MAX_COUNT, MAX_LOOP_AXES, weight), Uses::new());
         let cores = || {
             operands
                 .iter()
@@ -167,7 +171,7 @@ impl Job<'_> {
         let mut clearing = None;
         if blocks_per_row > 1 {
             let team = &mut params.team;
-            team.blocks = blocks_per_row as u32;
+            (team.blocks, team.teams) = (blocks_per_row as u32, params.rows);
             // The flags, room for the counter, and the partial results.
             let flags = team.slots() * size_of::<Flag>();
             let scratch = self.device.empty::<u8>(flags + (1 + team.slots()) * MAX_PARTIAL)?;

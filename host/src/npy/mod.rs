@@ -34,7 +34,7 @@ use read::Source;
 
 use crate::array::{DynArray, DynView};
 use crate::device::Device;
-use crate::error::{Error, ErrorKind, Result};
+use crate::error::{Error, ErrorKind, Result, ensure};
 use crate::operand::ArrayLike;
 
 /// Reads a `.npy` file into a host array, in the file's order. If `T` is a fixed array, it takes the file's
@@ -86,7 +86,17 @@ fn replace(path: &Path, write: impl FnOnce(&mut AtomicWriteFile) -> Result<()>) 
 
 /// A file that replaces `path`, or what that links to, when it is committed.
 fn create(path: &Path) -> Result<AtomicWriteFile> {
-    AtomicWriteFile::open(path.canonicalize().as_deref().unwrap_or(path)).map_err(failed)
+    // A rename would replace anything, even what may not be written.
+    if path.try_exists().map_err(failed)? {
+        ensure!(path.is_file(), File, "it is not a regular file");
+        File::options().write(true).open(path).map_err(failed)?;
+    }
+    let mut path = path.to_owned();
+    while let Ok(target) = path.read_link() {
+        path.pop();
+        path.push(target);
+    }
+    AtomicWriteFile::open(path).map_err(failed)
 }
 
 fn about<R>(verb: &str, path: &Path, work: impl FnOnce(&Path) -> Result<R>) -> Result<R> {

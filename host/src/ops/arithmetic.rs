@@ -45,7 +45,7 @@ macro_rules! comparisons {
     ($($doc:literal $name:ident($a:ident, $b:ident): $bound:ident = $kernel:ident($left:ident, $right:ident, $flag:ident);)*) => {$(
         #[doc = $doc]
         pub fn $name<T: $bound>($a: impl Input<T>, $b: impl Input<T>) -> Result<DeviceArray<Bool>> {
-            let flag = literal::<Bool, Bool>(Bool::$flag)?;
+            let flag = literal(Bool::$flag)?;
             apply(kernels::$kernel, T::TYPE, CoreAxes::Last, [$left.into_raw()?, $right.into_raw()?, flag])
         }
     )*};

@@ -99,7 +99,7 @@ impl<T: Real, S: Storage> ArrayBase<T, S> {
 
 /// See [`kernels::Keyed`]. Flipping a signed integer's top bit gives it the order of an unsigned one.
 fn key<T: Real>(largest: bool) -> Result<RawArray> {
-    literal::<T, T>(match (T::TYPE.is_integer(), largest) {
+    literal(match (T::TYPE.is_integer(), largest) {
         (true, true) => T::LOWEST,
         (true, false) => T::HIGHEST,
         (false, true) => T::ONE,
@@ -120,12 +120,7 @@ impl<S: Storage> ArrayBase<Bool, S> {
 
     fn any_or_all(&self, axis: Option<isize>, all: Bool) -> Result<DeviceArray<Bool>> {
         let along = |x, axis| {
-            apply(
-                kernels::any,
-                crate::NumberType::Bool,
-                CoreAxes::Shared(axis),
-                [x, literal::<Bool, Bool>(all)?],
-            )
+            apply(kernels::any, crate::NumberType::Bool, CoreAxes::Shared(axis), [x, literal(all)?])
         };
         self.reduce(axis, along, |partial| partial.any_or_all(None, all))
     }

@@ -72,7 +72,7 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
     ///
     /// # Errors
     /// If there is no such axis. An index out of bounds is found by the kernel, whose failure then
-    /// marks the result.
+    /// marks the result. An empty result reads no index.
     pub fn take(&self, indices: impl ArrayLike<i64>, axis: isize) -> Result<DeviceArray<T>> {
         let (device, source, axis) = (self.device(), &self.raw.layout, self.raw.layout.axis(axis)?);
         let mut indices = indices.into_raw()?;
@@ -158,12 +158,7 @@ impl<S: Storage> ArrayBase<Bool, S> {
     /// Counts the true values, and has `launch` write something for each.
     fn compact<U: Element>(
         &self,
-        launch: impl FnOnce(
-            LaunchConfig,
-            &DeviceView<Bool>,
-            &mut DeviceArray<i64>,
-            &mut DeviceArray<U>,
-        ) -> Result<()>,
+        launch: impl FnOnce(LaunchConfig, &DeviceView<Bool>, &DeviceArray<i64>, &mut DeviceArray<U>) -> Result<()>,
     ) -> Result<DeviceArray<U>> {
         let (device, mask, spans) =
             (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(SPAN));
@@ -173,11 +168,11 @@ impl<S: Storage> ArrayBase<Bool, S> {
         };
         shadow::check(&mask.raw)?;
         let mut counts = device.empty(spans)?;
-        kernels::find.launch(device, config.clone(), (&mask, &mut counts, &mut device.empty(0)?))?;
-        let mut ends = counts.cumsum(0)?;
+        kernels::count.launch(device, config.clone(), (&mask, &mut counts))?;
+        let ends = counts.cumsum(0)?;
         let mut out = device.empty(if spans == 0 { 0 } else { ends.get(-1)? })?;
         if !out.is_empty() {
-            launch(config, &mask, &mut ends, &mut out)?;
+            launch(config, &mask, &ends, &mut out)?;
         }
         Ok(out)
     }
@@ -188,6 +183,9 @@ impl<S: Storage> ArrayBase<Bool, S> {
     /// If there are no axes, or memory runs out.
     pub fn nonzero(&self) -> Result<Vec<DeviceArray<i64>>> {
         ensure!(self.ndim() > 0, Shape, "an array with no axes has no indices: use `flat_nonzero`");
+        if self.ndim() == 1 {
+            return Ok(vec![self.flat_nonzero()?]);
+        }
         let (flat, shape) = (self.flat_nonzero()?.reinterpret::<u64>()?, self.shape());
         let along = |axis: usize| {
             kernels::coordinate

@@ -42,11 +42,7 @@ pub fn in_words<const K: usize>(nest: &Nest<K>, item_size: usize, steps: u64) ->
         (nest.clone(), |size: usize| std::array::from_fn(|k| if k < 2 { size as i64 } else { 0 }));
     nest.axes.insert(0, Axis { extent: item_size, strides: along(1) });
     let mut nest = nest.simplified(0);
-    let run = if nest.axes.first().is_some_and(|axis| axis.strides == along(1)) {
-        nest.axes.remove(0).extent
-    } else {
-        1
-    };
+    let run = nest.take_run(along(1));
 
     let strides = nest.axes.iter().flat_map(|axis| &axis.strides[..2]).map(|&stride| stride as u64);
     let bits = strides

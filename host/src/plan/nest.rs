@@ -104,6 +104,15 @@ impl<const K: usize> Nest<K> {
         self.dense_len(k, size) == self.len()
     }
 
+    /// Removes the fastest loop if it has these strides, and returns its extent. Otherwise that is 1.
+    pub fn take_run(&mut self, strides: [i64; K]) -> usize {
+        if self.axes.first().is_some_and(|axis| axis.strides == strides) {
+            self.axes.remove(0).extent
+        } else {
+            1
+        }
+    }
+
     /// The loop along which operand `k` takes its shortest steps.
     pub fn fastest_axis(&self, k: usize) -> Option<usize> {
         (0..self.axes.len())
@@ -137,6 +146,12 @@ impl<const K: usize> Nest<K> {
             stride *= axis.extent as i64;
         }
         nest
+    }
+
+    /// The copy of operand `k`, in the order of the loops, to items of `size` bytes from `address` on.
+    pub fn packing(&self, k: usize, address: u64, size: usize) -> Nest<2> {
+        let axes = self.axes.iter().map(|axis| Axis { extent: axis.extent, strides: [0, axis.strides[k]] });
+        Nest { origins: [0, self.origins[k]], axes: axes.collect() }.with_dense(0, address, size)
     }
 
     /// The loops as the built-in kernels take them, one for each launch.
@@ -205,12 +220,34 @@ mod tests {
         let mut expected = addresses(&whole);
         expected.sort_unstable();
         for max_len in 0..130 {
-            let boxes: Vec<_> = whole.cut(whole.box_sides(max_len, [1, 1])).iter().collect();
-            assert!(boxes.iter().all(|piece| piece.len() <= max_len.max(1)));
-            let mut found: Vec<_> = boxes.iter().flat_map(addresses).collect();
-            found.sort_unstable();
-            assert_eq!(found, expected);
+            for boxes in [whole.cut(whole.box_sides(max_len, [1, 1])), whole.launches(max_len, 4, |_| 1)] {
+                let boxes: Vec<_> = boxes.iter().collect();
+                assert!(boxes.iter().all(|piece| piece.len() <= max_len.max(1)));
+                let mut found: Vec<_> = boxes.iter().flat_map(addresses).collect();
+                found.sort_unstable();
+                assert_eq!(found, expected);
+            }
         }
+    }
+
+    #[test]
+    fn launches_keep_the_runs_of_crossed_operands() {
+        let first = |axes: &[(usize, [i64; 2])]| {
+            let piece = nest(axes).launches(MAX_COUNT, 8, |_| 1).get(0);
+            Vec::from_iter(piece.axes.iter().map(|axis| axis.extent))
+        };
+        assert_eq!(first(&[(3 << 29, [1, 2]), (2, [3 << 29, 1])]), [1 << 29, 2]);
+        assert_eq!(first(&[(64, [1, 1 << 27]), (1 << 21, [64, 64]), (64, [1 << 27, 1])]), [64, 1 << 18, 64]);
+        // Where the runs are long anyway, the slowest loop is cut.
+        assert_eq!(first(&[(1 << 16, [1, 1 << 16]), (1 << 16, [1 << 16, 1])]), [1 << 16, 1 << 14]);
+        assert_eq!(first(&[(64, [1, 1]), (1 << 26, [64, 128])]), [64, 1 << 24]);
+    }
+
+    #[test]
+    fn launches_on_all_pairs_take_few_rows_of_each_operand() {
+        let pairs = nest(&[(10_000, [0, 4000]), (10_000, [4000, 0])]);
+        let piece = pairs.launches(1 << 14, 8, |_| 4000).get(0);
+        assert_eq!(Vec::from_iter(piece.axes.iter().map(|axis| axis.extent)), [128, 128]);
     }
 
     #[test]

@@ -2,20 +2,42 @@
 
 use std::cmp::Reverse;
 
-use super::{Axis, Nest};
+use super::Nest;
+use super::tuning::UNCUT_ROWS;
 use crate::layout::PerAxis;
 
 impl<const K: usize> Nest<K> {
     /// Cuts the loops into boxes of at most `max_len` positions and `max_axes` axes, in order.
     pub fn pieces(&self, max_len: usize, max_axes: usize) -> Pieces<'_, K> {
-        let (mut room, mut whole) = (max_len, true);
-        let side = |(position, axis): (usize, &Axis<K>)| {
-            let most = if whole && position < max_axes { room.max(1) } else { 1 };
-            (room, whole) = (room / axis.extent, axis.extent <= most);
-            // A round side keeps the pieces of a dense array aligned, at the cost of at most an eighth of their length.
-            if whole { axis.extent } else { most & !((most / 16).next_power_of_two().min(256) - 1) }
-        };
-        self.cut(self.axes.iter().enumerate().map(side).collect())
+        self.cut(self.grown(PerAxis::from_elem(1, self.axes.len()), max_len, max_axes))
+    }
+
+    /// The same in any order, and without cutting an operand's runs short; see [`Nest::box_sides`].
+    pub fn launches(
+        &self,
+        max_len: usize,
+        max_axes: usize,
+        weights: impl Fn(usize) -> usize,
+    ) -> Pieces<'_, K> {
+        if self.len() <= max_len || self.axes.len() > max_axes {
+            return self.pieces(max_len, max_axes);
+        }
+        let least = self.box_sides(UNCUT_ROWS.min(max_len), std::array::from_fn(weights));
+        self.cut(self.grown(least, max_len, max_axes))
+    }
+
+    /// Lengthens a box's sides, the fastest first, until one cannot be whole.
+    fn grown(&self, mut sides: PerAxis<usize>, max_len: usize, max_axes: usize) -> PerAxis<usize> {
+        for (position, axis) in self.axes.iter().enumerate().take(max_axes) {
+            let most = (max_len / (sides.iter().product::<usize>() / sides[position])).max(1);
+            if most < axis.extent {
+                // A round side keeps the pieces of a dense array aligned, at the cost of at most an eighth of their length.
+                sides[position] = most & !((most / 16).next_power_of_two().min(256) - 1);
+                break;
+            }
+            sides[position] = axis.extent;
+        }
+        sides
     }
 
     /// The sides of a box of at most `max_len` positions, in which all operands have long runs. An operand's weight is

@@ -36,14 +36,18 @@ impl Array {
 
     /// An array in host memory, as NumPy's.
     pub(super) fn into_numpy(self, py: Python<'_>) -> PyResult<Bound<'_, PyAny>> {
-        let dtype = self.0.dtype();
-        let array = py.import("numpy")?.call_method1("asarray", (self,))?;
-        // NumPy takes a record's padding for fields, unless it is read as a file's would be.
-        let descr @ Descr::Record(_) = descr::from_dtype(dtype.item())? else { return Ok(array) };
-        array.call_method1(
-            "view",
-            (py.import("numpy.lib.format")?.call_method1("descr_to_dtype", (literal(py, &descr)?,))?,),
-        )
+        let asarray = py.import("numpy")?.getattr("asarray")?;
+        let descr @ Descr::Record(_) = descr::from_dtype(self.0.dtype().item())? else {
+            return asarray.call1((self,));
+        };
+        // NumPy takes a record's padding for fields, with names that may clash, unless it is read as a file's would be.
+        let (interface, bytes) =
+            (self.interface(py, false)?, py.import("types")?.call_method0("SimpleNamespace")?);
+        interface.del_item("descr")?;
+        bytes.setattr("__array_interface__", interface)?;
+        bytes.setattr("owner", self)?;
+        let dtype = py.import("numpy.lib.format")?.call_method1("descr_to_dtype", (literal(py, &descr)?,))?;
+        asarray.call1((bytes,))?.call_method1("view", (dtype,))
     }
 
     fn download(&self, py: Python) -> Result<Self> {

@@ -11,14 +11,12 @@ use smallvec::SmallVec;
 
 use super::array::Array;
 use super::operand::{self, Operand};
-use super::{Exportable, Path};
+use super::{Exportable, OneOrSeveral, Path};
 use crate::array::check_dtype;
 use crate::copy;
-use crate::device::Device;
 use crate::error::{Result, ensure, error};
 use crate::gufunc::{CoreAxes, Options, Typed, choose};
-use crate::layout::Integers;
-use crate::literal::literal;
+use crate::literal::{convert, literal};
 use crate::raw::{Item, RawArray};
 
 /// A generalised ufunc that was written in Rust.
@@ -47,20 +45,22 @@ fn array_or_number(object: &Bound<PyAny>) -> PyResult<Option<Operand>> {
 }
 
 /// Converts a Python number, by the rule for any host number.
-pub fn number<T: Number>(object: &Bound<PyAny>) -> PyResult<RawArray> {
+pub fn number<T: Number>(object: &Bound<PyAny>) -> PyResult<T> {
     Ok(if let Ok(value) = object.cast::<PyBool>() {
-        literal::<Bool, T>(value.is_true().into())
+        convert::<Bool, T>(value.is_true().into())
     } else if let Ok(value) = object.cast::<PyComplex>() {
-        literal::<_, T>(c128::new(value.real(), value.imag()))
+        convert::<_, T>(c128::new(value.real(), value.imag()))
     } else if let Ok(value) = object.extract::<i64>() {
-        literal::<_, T>(value)
+        convert::<_, T>(value)
     } else if let Ok(value) = object.extract::<u64>() {
-        literal::<_, T>(value)
+        convert::<_, T>(value)
+    } else if object.is_instance_of::<PyInt>() && T::TYPE.is_integer() {
+        Err(error!(Value, "the integer {object} does not fit in {}", T::TYPE.name()))
     } else if !object.is_instance_of::<PyFloat>() && object.hasattr("__complex__")? {
         // NumPy's `complex64` would become a float by dropping a part.
         return number::<T>(&object.call_method0("__complex__")?);
     } else {
-        literal::<f64, T>(object.extract()?)
+        convert::<f64, T>(object.extract()?)
     }?)
 }
 
@@ -68,7 +68,7 @@ fn number_as(object: &Bound<PyAny>, dtype: &DType) -> PyResult<RawArray> {
     macro_rules! by_type {
         ($($variant:ident $type:ty, $name:literal;)*) => {
             match dtype {
-                $(DType::Number(NumberType::$variant) => number::<$type>(object),)*
+                $(DType::Number(NumberType::$variant) => Ok(literal(number::<$type>(object)?)?),)*
                 _ => Err(error!(Type, "a number is not a {dtype}").into()),
             }
         };
@@ -80,7 +80,7 @@ fn number_as(object: &Bound<PyAny>, dtype: &DType) -> PyResult<RawArray> {
 fn widest_for<'a>(overloads: &'a [Typed], numbers: &Bound<PyTuple>) -> Option<&'a Typed> {
     let integers = numbers.iter().all(|number| number.is_instance_of::<PyInt>());
     let merit = |dtype: &DType| {
-        let complex = matches!(dtype, DType::Number(NumberType::C64 | NumberType::C128));
+        let complex = matches!(dtype, DType::Number(number) if number.is_complex());
         let integer = matches!(dtype, DType::Number(number) if number.is_integer());
         (integer == integers, dtype.size() >> usize::from(complex), !complex)
     };
@@ -93,13 +93,14 @@ fn widest_for<'a>(overloads: &'a [Typed], numbers: &Bound<PyTuple>) -> Option<&'
 
 #[pymethods]
 impl Gufunc {
-    #[pyo3(signature = (*inputs, out = None, axis = None, axes = None))]
+    #[pyo3(signature = (*inputs, out = None, axis = None, axes = None, device = None))]
     fn __call__<'py>(
         &self,
         inputs: &Bound<'py, PyTuple>,
         out: Option<Bound<'py, PyAny>>,
         axis: Option<isize>,
-        axes: Option<Vec<Vec<isize>>>,
+        axes: Option<Vec<OneOrSeveral>>,
+        device: Option<&str>,
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = inputs.py();
         let arrays =
@@ -124,12 +125,14 @@ impl Gufunc {
         }
         let axes = match (axis, axes) {
             (Some(_), Some(_)) => Err(error!(Axis, "give `axis` or `axes`, not both"))?,
-            (_, Some(lists)) => CoreAxes::Each(lists.iter().map(Integers::to_signed).collect()),
+            (_, Some(lists)) => {
+                CoreAxes::Each(lists.into_iter().map(|list| Vec::from(list).into()).collect())
+            }
             (axis, None) => axis.map_or(CoreAxes::Last, CoreAxes::Shared),
         };
 
         let operands = || arrays.iter().flatten().chain(&outputs);
-        let device = Device::of(operands().map(|operand| &operand.raw))?;
+        let device = operand::device(device, operands())?;
         let options = Options { device: Some(device.clone()), axes, budget: None };
         let call = Call { typed, options: &options, arrays: &arrays };
         if let Some(out) = out {
@@ -138,10 +141,10 @@ impl Gufunc {
         }
         let on_host = operands().all(|operand| operand.raw.device().is_none());
         let results = operand::run(py, &device, operands(), || call.allocating(raws, on_host))?;
-        let convert = |array: Array| {
+        let to_python = |array: Array| {
             if on_host { array.into_numpy(py) } else { Bound::new(py, array).map(Bound::into_any) }
         };
-        let mut results = results.into_iter().map(convert).collect::<PyResult<SmallVec<[_; 2]>>>()?;
+        let mut results = results.into_iter().map(to_python).collect::<PyResult<SmallVec<[_; 2]>>>()?;
         if results.len() == 1 {
             Ok(results.remove(0))
         } else {
@@ -193,7 +196,7 @@ impl Call<'_> {
         let results =
             self.output_types().iter().map(|dtype| call.add_result(|_, shape| Array::on_host(shape, dtype)));
         let results = results.collect::<Result<_>>()?;
-        call.run(false).map(|()| results)
+        call.run().map(|()| results)
     }
 
     fn write_into(&self, mut operands: SmallVec<[RawArray; 4]>, outputs: &[Operand]) -> Result<()> {
@@ -226,7 +229,7 @@ impl Call<'_> {
                 *raw = copy::stand_in(device, raw)?;
             }
         }
-        self.options.check_all(self.typed.overload, operands.iter().cloned())?.run(true)?;
+        self.options.check_all(self.typed.overload, operands.iter().cloned())?.run()?;
         operand::await_writes(&operands[count..])
     }
 }

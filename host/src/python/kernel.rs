@@ -10,11 +10,11 @@ use pyo3::types::PyTuple;
 
 use super::gufunc::number;
 use super::operand::{self, Operand};
-use super::{Exportable, Path};
+use super::{Exportable, OneOrSeveral, Path};
 use crate::error::{ensure, error};
 use crate::launch::{Arguments, Cooperative, Launch, LaunchConfig};
 use crate::operand::Checked;
-use crate::raw::{Item, Memory, RawArray};
+use crate::raw::{Item, RawArray};
 
 /// A kernel parameter that Python can supply: a view or slice, a number, a `Grid`, for which it passes `None`,
 /// or a tuple, fixed array or `Constant` of those.
@@ -66,11 +66,7 @@ macro_rules! parameters {
         }
     )*};
     ($($variant:ident $type:ty, $name:literal;)*) => {
-        parameters!($([] $type as Self = |object, _| match number::<Self>(object)?.memory {
-            // SAFETY: the literal is a number of this type.
-            Memory::Literal(value) => Ok(unsafe { value.get(0) }),
-            _ => unreachable!("a number is a literal"),
-        };)*);
+        parameters!($([] $type as Self = |object, _| number(object);)*);
     };
 }
 ndcuda_device::with_number_types!(parameters);
@@ -115,7 +111,7 @@ tuples!(
     K29 a29, K30 a30, K31 a31
 );
 
-type Launcher = Box<dyn Fn(LaunchConfig, &Bound<PyAny>) -> PyResult<()> + Send + Sync>;
+type Launcher = Box<dyn Fn(LaunchConfig, &Bound<PyAny>, Option<&str>) -> PyResult<()> + Send + Sync>;
 
 /// A kernel that was written in Rust.
 #[pyclass(frozen, module = "ndcuda")]
@@ -130,13 +126,13 @@ where
     F: FnOnce(Describe<'static>) -> ndcuda_device::entry::Kernel<P, Safe> + Copy + Send + Sync + 'static,
 {
     fn into_python(self, py: Python<'_>, path: Path) -> PyResult<Py<PyAny>> {
-        let launch: Launcher = Box::new(move |config, arguments| {
+        let launch: Launcher = Box::new(move |config, arguments, device| {
             let mut arrays = Arrays(Vec::new());
             let values = P::extract(arguments, &mut arrays)?;
             let operands = || arrays.0.iter().map(|(array, _)| array);
             let written: Vec<_> =
                 arrays.0.iter().filter(|(_, written)| *written).map(|(array, _)| array.raw.clone()).collect();
-            let device = crate::Device::of(operands().map(|operand| &operand.raw))?;
+            let device = operand::device(device, operands())?;
             Ok(operand::run(arguments.py(), &device, operands(), || {
                 self.launch(&device, config, values)?;
                 operand::await_writes(&written).and_then(|()| device.default_stream().synchronize())
@@ -146,27 +142,11 @@ where
     }
 }
 
-/// One extent, or up to three.
-#[derive(FromPyObject)]
-enum Extents {
-    One(isize),
-    Several(Vec<isize>),
-}
-
-impl From<Extents> for Vec<isize> {
-    fn from(extents: Extents) -> Self {
-        match extents {
-            Extents::One(extent) => vec![extent],
-            Extents::Several(extents) => extents,
-        }
-    }
-}
-
 #[pymethods]
 impl Kernel {
     /// Takes what Numba does: the grid and the block, and perhaps a stream and the bytes of dynamic shared memory.
     fn __getitem__(kernel: Py<Self>, sizes: &Bound<PyTuple>) -> PyResult<Configured> {
-        let (grid, block, stream, shared): (Extents, Extents, usize, _) = match sizes.len() {
+        let (grid, block, stream, shared): (OneOrSeveral, OneOrSeveral, usize, _) = match sizes.len() {
             2 => sizes.extract().map(|(grid, block)| (grid, block, 0, 0)),
             3 => sizes.extract().map(|(grid, block, stream)| (grid, block, stream, 0)),
             _ => sizes.extract(),
@@ -180,7 +160,7 @@ impl Kernel {
     }
 
     /// A launch of at least this many threads.
-    fn forall(kernel: Py<Self>, threads: Extents) -> Configured {
+    fn forall(kernel: Py<Self>, threads: OneOrSeveral) -> Configured {
         Configured(kernel, LaunchConfig::over(Vec::from(threads)))
     }
 
@@ -199,8 +179,8 @@ struct Configured(Py<Kernel>, LaunchConfig);
 
 #[pymethods]
 impl Configured {
-    #[pyo3(signature = (*arguments))]
-    fn __call__(&self, arguments: &Bound<PyTuple>) -> PyResult<()> {
-        (self.0.get().launch)(self.1.clone(), arguments)
+    #[pyo3(signature = (*arguments, device = None))]
+    fn __call__(&self, arguments: &Bound<PyTuple>, device: Option<&str>) -> PyResult<()> {
+        (self.0.get().launch)(self.1.clone(), arguments, device)
     }
 }

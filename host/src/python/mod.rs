@@ -64,6 +64,22 @@ impl Path {
     }
 }
 
+/// An integer, or a sequence of them.
+#[derive(FromPyObject)]
+enum OneOrSeveral {
+    One(isize),
+    Several(Vec<isize>),
+}
+
+impl From<OneOrSeveral> for Vec<isize> {
+    fn from(integers: OneOrSeveral) -> Self {
+        match integers {
+            OneOrSeveral::One(integer) => vec![integer],
+            OneOrSeveral::Several(integers) => integers,
+        }
+    }
+}
+
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         let message = error.to_string();

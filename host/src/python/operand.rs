@@ -3,10 +3,11 @@
 use ndcuda_device::dtype::DType;
 use ndcuda_device::number::NumberType;
 use npyz::{DType as Descr, TypeChar, TypeStr};
+use py_literal::Value;
 use pyo3::exceptions::PyTypeError;
 use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyTuple};
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use smallvec::SmallVec;
 
 use super::array::Array;
@@ -80,9 +81,7 @@ impl Operand {
             .map_err(|cause| error!(Type, "{cause}"))?;
         let descr = match optional(intern!(py, "descr"))?.filter(|_| typestr.type_char() == TypeChar::RawData)
         {
-            Some(fields) => {
-                descr::parse(fields.repr()?.to_str()?.parse().map_err(|cause| error!(Type, "{cause}"))?)?
-            }
+            Some(fields) => descr::parse(to_literal(&fields)?)?,
             None => Descr::Plain(typestr),
         };
         let dtype = native(&descr)?;
@@ -97,7 +96,9 @@ impl Operand {
             (Layout::foreign(&shape, strides.as_deref(), dtype.size())?, Item::of_dtype(&dtype));
 
         let Some(object) = on_gpu else {
-            let owner = Box::new(interface.clone().unbind());
+            // One of NumPy's scalars describes a copy of itself, unless it is a record.
+            let copy = interface.contains(intern!(py, "__ref"))? && !matches!(dtype, DType::Record(_));
+            let (owner, read_only) = (Box::new(interface.clone().unbind()), read_only || copy);
             let raw = RawArray::on_host(address, layout, item);
             return Ok(Self { raw, dtype, read_only, stream: None, _owner: Some(owner) });
         };
@@ -166,6 +167,21 @@ impl Operand {
     }
 }
 
+/// A description of fields. Its `repr` would not do: a name may be one of NumPy's strings.
+fn to_literal(object: &Bound<PyAny>) -> PyResult<Value> {
+    let items = || object.try_iter()?.map(|item| to_literal(&item?)).collect::<PyResult<_>>();
+    Ok(if object.is_instance_of::<PyString>() {
+        Value::String(object.extract()?)
+    } else if object.is_instance_of::<PyList>() {
+        Value::List(items()?)
+    } else if object.is_instance_of::<PyTuple>() {
+        Value::Tuple(items()?)
+    } else {
+        // A field's title can be anything.
+        object.extract::<u64>().map_or(Value::None, |extent| Value::Integer(extent.into()))
+    })
+}
+
 /// PyTorch's interface never names its stream.
 fn stream_of_torch(object: &Bound<PyAny>) -> PyResult<RawStream> {
     let py = object.py();
@@ -207,6 +223,11 @@ fn native(descr: &Descr) -> Result<DType> {
         descr.descr()
     );
     descr::to_dtype(descr)
+}
+
+/// The device that a call has named, or else that of its operands.
+pub fn device<'a>(name: Option<&str>, operands: impl Iterator<Item = &'a Operand>) -> Result<Device> {
+    name.map_or_else(|| Device::of(operands.map(|operand| &operand.raw)), str::parse)
 }
 
 /// Runs `work` without Python's lock, in order with the streams of the operands' owners.

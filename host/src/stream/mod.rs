@@ -16,8 +16,7 @@ pub(crate) use queue::{History, Timeline};
 pub(crate) use recording::outside_replay;
 pub(crate) use submit::{Commands, Use};
 
-use crate::backend::Fence;
-use crate::backend::RawStream;
+use crate::backend::{Fence, RawStream};
 use crate::device::Device;
 use crate::error::{Result, ensure};
 

@@ -10,8 +10,7 @@ use parking_lot::Mutex;
 use smallvec::SmallVec;
 
 use super::submit::{Effect, Use};
-use crate::backend::RawStream;
-use crate::backend::{Fence, Queue};
+use crate::backend::{Fence, Queue, RawStream};
 use crate::device::Device;
 use crate::error::Result;
 use crate::memory::Buffer;

@@ -1,4 +1,4 @@
-//! The one way by which work reaches a device: to this thread's current stream, or into its recording.
+//! Sends commands to a device: to this thread's current stream, or into its recording.
 
 use std::cell::RefCell;
 use std::sync::Arc;

@@ -33,6 +33,21 @@ pub fn number<const N: usize>(out: ViewMut<u64, N>) {
     });
 }
 
+#[kernel]
+pub fn repeat_places(out: ViewMut<[u32; 20], 2>) {
+    out.fill_with(|[row, column]| [(row * out.shape()[1] + column) as u32; 20]);
+}
+
+/// Each block's first thread takes the lock in the first counter, and adds to the second.
+#[kernel]
+pub fn count_under_a_lock(counters: ViewMut<u32, 1>, times: u32) {
+    if thread::thread_idx_x() == 0 {
+        while counters.atomic(0).compare_exchange(0, 1).is_err() {}
+        (0..times).for_each(|_| _ = counters.atomic(1).fetch_add(1));
+        counters.atomic(0).store(0);
+    }
+}
+
 /// Passes values through 160 KB of static shared memory, and some dynamic.
 #[kernel]
 pub fn large_shared(values: ViewMut<u32, 1>, room: ViewMut<u64, 0>) {

@@ -17,9 +17,7 @@ use ndcuda_device::arch::global;
 use ndcuda_device::entry::Entry;
 
 pub use self::memory::prefer_huge_pages;
-use super::{Backend, Command, Fence, Queue, Task, same_kind};
-use crate::backend::RawStream;
-use crate::backend::Resources;
+use super::{Backend, Command, Fence, Queue, RawStream, Resources, Task, same_kind};
 use crate::device::{DeviceKind, Properties};
 use crate::error::{Result, error};
 use crate::plan::tuning::TASKS_PER_CORE;

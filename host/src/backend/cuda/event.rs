@@ -6,8 +6,7 @@ use std::time::Duration;
 use cust::sys::{self, CUevent_flags as Flags};
 
 use super::Cuda;
-use crate::backend::RawStream;
-use crate::backend::{Fence, same_kind};
+use crate::backend::{Fence, RawStream, same_kind};
 use crate::error::Result;
 
 pub struct Event {

@@ -6,8 +6,7 @@ use cust::sys::{self, CUfunction_attribute as Attribute};
 
 use super::driver::fetch;
 use super::{Cuda, module};
-use crate::backend::RawStream;
-use crate::backend::{Backend, ForeignFunction};
+use crate::backend::{Backend, ForeignFunction, RawStream};
 use crate::error::Result;
 
 pub struct Function {

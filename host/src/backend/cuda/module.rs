@@ -9,8 +9,7 @@ use parking_lot::RwLock;
 
 use super::driver::{Checked, fetch};
 use super::{Cuda, specialise};
-use crate::backend::Resources;
-use crate::backend::Task;
+use crate::backend::{Resources, Task};
 use crate::error::{Result, ensure, error};
 
 #[derive(Clone, Copy)]

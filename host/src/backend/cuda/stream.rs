@@ -10,8 +10,7 @@ use super::Cuda;
 use super::driver::{Checked, fetch};
 use super::fault::Faults;
 use super::graph::Graph;
-use crate::backend::RawStream;
-use crate::backend::{Command, Executable, Queue, Task};
+use crate::backend::{Command, Executable, Queue, RawStream, Task};
 use crate::error::{KernelFault, Result, ensure};
 
 pub struct Stream {

@@ -9,7 +9,7 @@ use ndcuda_device::vector::Vector;
 use super::{GufuncPlan, Planner};
 use crate::plan::copy::runs_alike;
 use crate::plan::tuning::UFUNC_TILE_ROOM;
-use crate::plan::{Axis, Nest, tile};
+use crate::plan::{Nest, tile};
 
 impl Planner<'_> {
     pub(super) fn elementwise(&mut self, width: usize) -> GufuncPlan {
@@ -30,12 +30,10 @@ impl Planner<'_> {
                 .iter()
                 .fold(operand.address, |bits, &stride| bits | stride as u64)
                 .is_multiple_of(word as u64);
-            let axis =
-                |axis: &Axis<MAX_OPERANDS>| Axis { extent: axis.extent, strides: [0, axis.strides[k]] };
             (!core.role.is_output() && core.item_size == word && operand.spread == Spread::Strided && aligned)
-                .then(|| {
-                    let origins = [0, operand.address % Vector::SIZE as u64];
-                    Nest { origins, axes: nest.axes.iter().map(axis).collect() }.with_dense(0, 0, word)
+                .then(|| Nest {
+                    origins: [0, operand.address % Vector::SIZE as u64],
+                    ..nest.packing(k, 0, word)
                 })
         };
         let pairs = || self.operands().filter_map(source).filter(|pair| pair.moves_throughout(1));

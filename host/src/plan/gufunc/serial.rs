@@ -1,16 +1,13 @@
 //! Plans for the CPU, whose cores each take boxes of rows that their caches hold.
 
-use ndcuda_device::divisor::Divisor;
 use ndcuda_device::gufunc::Variant;
 use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS};
-use ndcuda_device::gufunc::tuning::THREADS;
 
 use super::{GufuncPlan, Planner};
 use crate::layout::PerAxis;
 use crate::plan::Nest;
 use crate::plan::tuning::{
-    BOX_BYTES, BYTES_PER_TASK, BYTES_PER_THREAD, COLUMNS_IN_TURNS, MAX_CACHED_COLUMN, MIN_TURN,
-    TASKS_PER_CORE,
+    BOX_BYTES, BYTES_PER_CORE, BYTES_PER_TASK, COLUMNS_IN_TURNS, MAX_CACHED_COLUMN, MIN_TURN, TASKS_PER_CORE,
 };
 
 /// The rows of a launch on the CPU.
@@ -57,18 +54,11 @@ impl Planner<'_> {
     fn on_cores(&mut self, boxes: Boxes, blocks: usize, threads: usize) -> GufuncPlan {
         // Cores can share a team's row if their threads have no other.
         let shared = self.signature.team && boxes.share == 1 && boxes.sides.iter().all(|&side| side == 1);
-        let most =
-            if shared { self.core_size(self.main_operand()) / (BYTES_PER_THREAD / threads) } else { 1 };
+        let most = if shared { self.core_size(self.main_operand()) / (BYTES_PER_CORE / threads) } else { 1 };
         let pitch =
             self.core(self.main_operand()).next().map_or(1, |(_, stride)| stride.unsigned_abs().max(1));
         let turn = (BOX_BYTES / 4 / pitch).next_power_of_two().max(MIN_TURN);
-        self.params.team = Geometry {
-            // Each row is a group of its own.
-            lanes: THREADS,
-            groups: Divisor::new(self.params.rows),
-            piece: if threads > 1 { turn as u32 } else { 0 },
-            ..Geometry::SOLO
-        };
+        self.params.team = Geometry { turn: if threads > 1 { turn as u32 } else { 0 }, ..Geometry::SOLO };
         GufuncPlan {
             blocks_per_row: 1..=most.clamp(1, self.affordable_blocks(&boxes.nest)),
             boxes: Some(Box::new(boxes)),

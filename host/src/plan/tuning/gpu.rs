@@ -1,4 +1,4 @@
-//! The planner's thresholds. Those that cite a figure were measured on an H100 80 GB.
+//! Thresholds for a GPU's kernels. Figures were measured on an H100 80 GB.
 
 /// A copy goes straight through if both sides run the same way for this many bytes.
 pub const DIRECT_RUN: usize = 512;
@@ -97,19 +97,6 @@ pub const REREAD_PER_MULTIPROCESSOR: usize = 130 << 10;
 /// softmax over 1024 `f32`s ran at 78% of a copy, and with one at 100%.
 pub const BYTES_PER_LANE: usize = 96;
 
-/// The longest core, in bytes, that the CPU reads down a column, while its cache holds the lines for the next: a guess.
-pub const MAX_CACHED_COLUMN: usize = 2 << 10;
-
-/// Longer ones are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
-/// usually rounds it.
-pub const SCRATCH_DIVISOR: usize = 22;
-
-/// The most such columns that take turns on one core.
-pub const COLUMNS_IN_TURNS: usize = 64;
-
-/// The fewest values that each takes in its turn. With half as many, a sum is a quarter slower.
-pub const MIN_TURN: usize = 256;
-
 /// Beyond two blocks for each multiprocessor, a team gets one for each so many bytes. That lifts a reduction of
 /// 128 MiB from 79% of a copy to 84%.
 pub const BYTES_PER_MEETING: usize = 1 << 20;
@@ -120,40 +107,6 @@ pub const MAX_BLOCKS_IN_TURNS: usize = 32;
 /// From this many times the size of a small job on, a kernel is compiled for its class of shapes.
 pub const SPECIALISE_FROM: usize = 32;
 
-/// The most that one pinned chunk of a transfer holds.
-pub const CHUNK: usize = 2 << 20;
-
-/// The least that is worth waking a thread for.
-pub const MIN_CHUNK: usize = 256 << 10;
-
-/// The most tasks that each of the CPU's cores is given, so that those that finish early can help the rest: a guess.
-pub const TASKS_PER_CORE: usize = 8;
-
-/// The least of a gufunc that is worth a task of its own on the CPU: a guess.
-pub const BYTES_PER_TASK: usize = 64 << 10;
-
-/// The bytes of all operands in a box that one of the CPU's cores works through, and so its cache should hold. A
-/// transpose of `f32`s gains until its runs are about 1 KiB long.
-pub const BOX_BYTES: usize = 512 << 10;
-
-/// The CPU copies a ufunc's operand to a buffer unless it has this many rows side by side: a guess.
-pub const MIN_LINE: usize = 32;
-
-/// A transfer, or a team on the CPU, gets a thread for each so many bytes.
-pub const BYTES_PER_THREAD: usize = 1 << 20;
-
-/// A transfer below this size gets half the threads, half-size pieces, and stores that bypass the
-/// cache. That lifts an upload of 16 MiB from 25 GB/s to 38, but would slow one of 1 GiB from 48 to 42.
-pub const LONG_TRANSFER: usize = 128 << 20;
-
-/// The most threads that one transfer uses.
-pub const TRANSFER_THREADS: usize = 16;
-
-/// The largest upload that a graph can hold, as the arguments of its launches.
-pub const MAX_RECORDED_UPLOAD: usize = 64 << 10;
-
-/// The queues of a call on host arrays: one each for an upload, a kernel and a download.
-pub const LANES: usize = 3;
-
-/// The device memory that such a call uses, unless it is given a budget.
-pub const HOST_CALL_BUDGET: usize = LANES * (128 << 20);
+/// When a job is too large for one launch, each keeps whole the boxes of this many rows in which every operand has
+/// long runs. For two crossed operands, that is 1024 rows each way: a guess.
+pub const UNCUT_ROWS: usize = 1 << 20;

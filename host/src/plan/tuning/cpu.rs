@@ -1,0 +1,33 @@
+//! Thresholds for the CPU. Figures were measured on two cores of an AMD EPYC.
+
+/// The longest core, in bytes, that the CPU reads down a column, while its cache holds the lines for the next: a guess.
+pub const MAX_CACHED_COLUMN: usize = 2 << 10;
+
+/// Longer ones are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
+/// usually rounds it.
+pub const SCRATCH_DIVISOR: usize = 22;
+
+/// The most such columns that take turns on one core.
+pub const COLUMNS_IN_TURNS: usize = 64;
+
+/// The fewest values that each takes in its turn. With half as many, a sum is a quarter slower.
+pub const MIN_TURN: usize = 256;
+
+/// The most tasks that each of the CPU's cores is given, so that those that finish early can help the rest: a guess.
+pub const TASKS_PER_CORE: usize = 8;
+
+/// The least of a gufunc that is worth a task of its own on the CPU: a guess.
+pub const BYTES_PER_TASK: usize = 64 << 10;
+
+/// The bytes of all operands in a box that one of the CPU's cores works through, and so its cache should hold. A
+/// transpose of `f32`s gains until its runs are about 1 KiB long.
+pub const BOX_BYTES: usize = 512 << 10;
+
+/// The CPU copies a ufunc's operand to a buffer unless it has this many rows side by side: a guess.
+pub const MIN_LINE: usize = 32;
+
+/// The most parts of a copy that each core is given: a guess.
+pub const COPIES_PER_CORE: usize = 4;
+
+/// A team gets a core for each so many bytes of its row: a guess.
+pub const BYTES_PER_CORE: usize = 1 << 20;

@@ -1,0 +1,120 @@
+//! Selection by data. Literal results are NumPy's.
+
+use fastrand::Rng;
+use ndcuda::ndarray::{ArrayD, Axis, array};
+use ndcuda::ops::{self, select};
+use ndcuda::prelude::*;
+
+use crate::Outcome;
+use crate::kernels::records::Odd;
+use crate::model::{assert_same, iota, refused, sized};
+
+cases!(selecting, taking, masks; alone: bad_index_in_take);
+
+fn record(k: u32) -> Odd {
+    Odd { tag: k as u8, value: k.into(), counts: [k as u16, 9] }
+}
+
+fn selecting(device: &Device) -> Outcome {
+    let x = device.to_device(&array![[1.0, -2.0], [-3.0, 4.0]])?;
+    assert_eq!(select(ops::greater(&x, 0)?, x.view().transpose(), 0)?.to_vec()?, [1.0, 0.0, 0.0, 4.0]);
+    refused(
+        select(&[Bool::FALSE; 3], &x, 0),
+        "cannot call `select<u8>` (),(),()->(): loop axis -1 is 3 in `condition` of shape (3,) but 2 in `a` of shape (2, 2)",
+    );
+    assert_eq!(select(&[Bool::FALSE, Bool::TRUE], x.cast::<c128>()?, c128::I)?.get([1, 0])?, c128::I);
+
+    let (records, condition) = (device.to_device(&iota(&[3], record))?, array![[Bool::TRUE], [Bool::FALSE]]);
+    let chosen = select(&condition, &records, &record(7))?;
+    assert_eq!((chosen.shape(), chosen.to_vec()?), (&[2, 3][..], [0, 1, 2, 7, 7, 7].map(record).to_vec()));
+    Ok(())
+}
+
+fn taking(device: &Device) -> Outcome {
+    let host = iota(&[4, 500, 6], |k| k);
+    let (x, indices) = (device.to_device(&host)?, Vec::from_iter((0..700).map(|k| k * k % 4)));
+    for axis in 0..3 {
+        let from_the_end: Vec<_> =
+            indices.iter().map(|&index| index as i64 - (index % 2 * host.shape()[axis]) as i64).collect();
+        assert!(
+            x.take(&from_the_end, axis as isize)?.to_ndarray()? == host.select(Axis(axis), &indices),
+            "{axis}"
+        );
+    }
+    let records = device.to_device(&iota(&[5], record))?.flip(0)?;
+    let taken = records.take(&array![[0, 4], [-2, 0]], 0)?;
+    assert_eq!((taken.shape(), taken.to_vec()?), (&[2, 2][..], [4, 0, 1, 4].map(record).to_vec()));
+    Ok(())
+}
+
+fn bad_index_in_take(device: &Device) -> Outcome {
+    for index in [3, -4] {
+        let error = device
+            .zeros::<f32>(3)?
+            .take(&[0, index], 0)
+            .and_then(|taken| taken.to_vec())
+            .expect_err("it is out of bounds");
+        assert!(error.to_string().ends_with(&format!("the len is 3 but the index is {index}")), "{error}");
+    }
+    Ok(())
+}
+
+fn masks(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(3);
+    let mask =
+        ArrayD::from_shape_simple_fn(&[sized(device, 40, 4000), 333][..], || Bool::from(random.u8(..) < 70));
+    let places: Vec<_> = (0..).zip(&mask).filter(|(_, value)| value.get()).map(|(at, _)| at).collect();
+    let on_device = device.to_device(&mask)?;
+    assert_same(&on_device.flat_nonzero()?.to_vec()?, &places, "flat");
+    let coordinates = on_device.nonzero()?;
+    assert_same(&coordinates[0].to_vec()?, &places.iter().map(|at| at / 333).collect::<Vec<_>>(), "rows");
+    assert_same(&coordinates[1].to_vec()?, &places.iter().map(|at| at % 333).collect::<Vec<_>>(), "columns");
+    let records = device.to_device(&iota(mask.shape(), record))?;
+    assert_same(
+        &records.masked(&on_device)?.to_vec()?,
+        &places.iter().map(|&at| record(at as u32)).collect::<Vec<_>>(),
+        "records",
+    );
+
+    // The padding of a record that fills one word is never written.
+    #[derive(Clone, Copy, Debug, PartialEq, ndcuda::kernel::Record)]
+    #[repr(C)]
+    struct Tagged {
+        tag: u8,
+        value: u32,
+    }
+    let tagged = device.zip((Tagged::tag, Tagged::value), (&[1, 2], &[3, 4]))?;
+    assert_eq!(tagged.masked(&[Bool::FALSE, Bool::TRUE])?.to_vec()?, [Tagged { tag: 2, value: 4 }]);
+
+    // Any byte but 0 is true, wherever it lies.
+    let bytes = Vec::from_iter((0..9001).map(|_| random.u8(..) * random.u8(..2)));
+    let (flags, values) = (device.to_device(&bytes)?.reinterpret::<Bool>()?, device.arange(0u32, 9001, 1)?);
+    for (start, step) in [(0, 1), (3, 1), (1, 2)] {
+        let (flags, values) = (flags.view().slice(s![start..;step])?, values.view().slice(s![start..;step])?);
+        let kept =
+            Vec::from_iter((start as u32..9001).step_by(step as usize).filter(|&at| bytes[at as usize] != 0));
+        assert_same(&values.masked(&flags)?.to_vec()?, &kept, start);
+        assert_same(
+            &values.cast::<u8>()?.masked(&flags)?.to_vec()?,
+            &Vec::from_iter(kept.iter().map(|&at| at as u8)),
+            start,
+        );
+    }
+
+    let x = device.to_device(&array![[1, 2], [3, 4], [5, 6]])?;
+    assert_eq!(
+        x.masked(&[true, false, true].map(Bool::from))?.to_ndarray()?,
+        array![[1, 2], [5, 6]].into_dyn()
+    );
+    let [line] = &device.to_device(&[false, true, true].map(Bool::from))?.nonzero()?[..] else {
+        panic!("one axis")
+    };
+    assert_eq!(line.to_vec()?, [1, 2]);
+    assert_eq!(x.masked(&[Bool::FALSE; 3])?.shape(), [0, 2]);
+    refused(
+        device.to_device(&Bool::TRUE)?.nonzero(),
+        "an array with no axes has no indices: use `flat_nonzero`",
+    );
+    refused(x.masked(&[Bool::TRUE; 2]), "a mask of shape (2,) does not fit shape (3, 2)");
+    Ok(())
+}
