@@ -9,12 +9,12 @@ use crate::view::ViewMut;
 #[macro_export]
 macro_rules! shared_array {
     ($type:ty; $len:expr) => {{
-        struct Site;
-        $crate::shared::vector::<Site, $type, { $len }>()
+        struct __SharedSite;
+        $crate::shared::vector::<__SharedSite, $type, { $len }>()
     }};
     ($type:ty; $rows:expr, $columns:expr) => {{
-        struct Site;
-        $crate::shared::matrix::<Site, $type, { $rows }, { $columns }>()
+        struct __SharedSite;
+        $crate::shared::matrix::<__SharedSite, $type, { $rows }, { $columns }>()
     }};
 }
 

@@ -18,6 +18,7 @@ cases!(
     arg_10,
     arg_11,
     named_tuples_hold_arrays,
+    named_tuples_hold_pointers,
     any_alignment_arrives_intact,
     thirty_two_arguments
 );
@@ -107,6 +108,14 @@ fn named_tuples_hold_arrays(device: &Device) -> Outcome {
     let arguments = AxpyArgs { a: 2.0, x: x.view().flip(0)?, y: y.slice_mut(ndcuda::ndarray::s![..;2]) };
     named_arrays.launch(device, [1, 32], (arguments, [&x, &x]))?;
     assert_eq!(y.to_vec(), [17.0, 0.0, 28.0, 0.0, 41.0]);
+    Ok(())
+}
+
+fn named_tuples_hold_pointers(device: &Device) -> Outcome {
+    let mut to = [0];
+    // SAFETY: each array has an element.
+    unsafe { copy_one.launch_unchecked(device, [1, 1], (EndsArgs { from: &[7], to: &mut to },))? };
+    assert_eq!(to, [7]);
     Ok(())
 }
 

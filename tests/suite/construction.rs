@@ -59,6 +59,7 @@ fn ranges(device: &Device) -> Outcome {
     let thirds = device.arange(start, stop, step)?;
     assert_eq!((thirds.len(), thirds.get(-1)?), (1334, f16::from_f32(1999.0)));
     assert_eq!(device.arange(0f32, 3e10, 1e10)?.to_vec()?, [0.0, 1e10, 2e10]);
+    assert_eq!(device.arange(3e10f32, 0.0, -1e10)?.len(), 3);
     assert_eq!(device.arange(1e308, 1.7e308, 5e307)?.to_vec()?, [1e308, 1.5e308]);
     assert!(device.empty::<u8>([usize::MAX, 0]).is_err());
     assert_same(&device.arange(0, 70_001, 1)?.to_vec()?, &Vec::from_iter(0..70_001), "long");

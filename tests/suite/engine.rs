@@ -10,13 +10,16 @@ use ndcuda::{DeviceKind, ErrorKind};
 
 use crate::Outcome;
 use crate::copies::Embedding;
+use crate::kernels::arguments::Overaligned;
 use crate::kernels::engine::*;
 use crate::kernels::records::{Odd, Padded};
 use crate::model::{assert_same, iota, random_shape, refused, sized};
 
 cases!(
     long_columns_in_and_out, teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
-    ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes, heavy_bodies, host_arrays_in_all_pairs, scans_of_large_values;
+    ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes,
+    heavy_bodies, host_arrays_in_all_pairs, scans_of_large_values, cores_of_three_axes, elements_of_odd_size_and_alignment,
+    transposes_of_other_widths;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -387,6 +390,47 @@ fn plain_bodies_on_crossed_operands(device: &Device) -> Outcome {
         let expected = Vec::from_iter((0..a.values.len()).map(|at| term(at, 0).wrapping_add(term(at, 1))));
         Operand::random(device, &mut random, &shape, false)?
             .check(&expected, |out| product.call_into((a.view()?, b.view()?), (out,)))?;
+    }
+    Ok(())
+}
+
+fn transposes_of_other_widths(device: &Device) -> Outcome {
+    let host = iota(&[sized(device, 131, 3001), 203], |k| (k % 997) as f32);
+    let x = device.to_device(&host)?;
+    let (halves, pairs) = (x.cast::<f16>()?.transpose(), x.cast::<c128>()?.transpose());
+    let expected = Vec::from_iter(host.t().iter().map(|x| x + 3.0));
+    assert_same(&mix.call((&halves, 3, false))?.cast::<f32>()?.to_vec()?, &expected, "f16");
+    assert_same(&mix.call((&pairs, 3, false))?.cast::<f32>()?.to_vec()?, &expected, "c128");
+    let expected = Vec::from_iter(host.t().iter().map(|&x| Bool::from(x < 400.0)));
+    assert_same(&ndcuda::ops::less(&x.transpose(), 400)?.to_vec()?, &expected, "a narrower output");
+    Ok(())
+}
+
+fn cores_of_three_axes(device: &Device) -> Outcome {
+    let (mut random, shape) = (Rng::with_seed(13), [sized(device, 200, 20_000), 2, 3, 4]);
+    for _ in 0..8 {
+        let x = Operand::<u32>::random(device, &mut random, &shape, true)?;
+        let expected =
+            x.values.chunks(12).flat_map(|plane| plane.chunks(4).rev()).collect::<Vec<_>>().concat();
+        Operand::random(device, &mut random, &shape, false)?
+            .check(&expected, |out| mirror.call_into((x.view()?,), (out,)))?;
+    }
+    Ok(())
+}
+
+fn elements_of_odd_size_and_alignment(device: &Device) -> Outcome {
+    let triples = device.to_device(&iota(&[sized(device, 70, 700), 333], |k| [1, k % 333, k / 333]))?;
+    let sums = |k: u32| [k % 333 + 1, k % 333 * (k % 333 + 1) / 2, (k % 333 + 1) * (k / 333)];
+    assert!(running_triples.call((&triples,))?.to_ndarray()? == iota(triples.shape(), sums));
+
+    for [rows, n] in [[sized(device, 500, 50_000), 3], [1, 40_000]] {
+        let host = iota(&[rows, n], |k| Overaligned { value: (k * 7919) as u16 });
+        let expected = host.rows().into_iter().map(|row| {
+            let weighted: usize = row.iter().enumerate().map(|(i, x)| i * usize::from(x.value)).sum();
+            row.iter().fold(0, |top, x| x.value.max(top)).wrapping_add(weighted as u16)
+        });
+        let found = weigh.call((&device.to_device(&host)?,))?.field(Overaligned::value)?.to_vec()?;
+        assert_same(&found, &Vec::from_iter(expected), n);
     }
     Ok(())
 }

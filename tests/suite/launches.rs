@@ -56,6 +56,9 @@ fn namesakes_stay_apart(device: &Device) -> Outcome {
     increment.launch(device, [1, 1], (&mut value,))?;
     namesake::increment.launch(device, [1, 1], (&mut value, 10))?;
     assert_eq!(value, 11);
+    let (thirds, fifths) =
+        (thirds::divide.on(device).call((&[14],))?, fifths::divide.on(device).call((&[14],))?);
+    assert_eq!([thirds.0[0], thirds.1[0], fifths.0[0], fifths.1[0]], [4, 2, 2, 4]);
     Ok(())
 }
 

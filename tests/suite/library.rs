@@ -17,6 +17,7 @@ use crate::model::{assert_same, fault_of, iota, refused, sized};
 cases!(
     grid_strides_visit_each_index_once, any_grid_fills_an_array, large_elements_fill_an_array, a_tall_shape_gets_a_tall_block,
     shared_memory_and_barriers, shuffles, shared_memory_above_48_kib, counting_barriers, grid_barrier,
+    warps_and_grids_in_three_dimensions,
     fences_pass_results_between_blocks, warps, atomics_of_every_type, atomic_bit_operations, atomic_extremes_ignore_nan,
     atomics_hand_out_distinct_values, large_blocks_share_a_lock, constant_tables, printing, philox_known_answers,
     random_numbers_are_right_and_the_same_everywhere, slices_follow_numpy, signed_indices, packed_fields;
@@ -135,6 +136,20 @@ fn grid_barrier(device: &Device) -> Outcome {
         refused(rotate.launch(device, [blocks + 1, 64], (Cooperative, &mut values, 1)), &message),
         ErrorKind::Launch
     );
+    Ok(())
+}
+
+fn warps_and_grids_in_three_dimensions(device: &Device) -> Outcome {
+    if trade_sites.resident_blocks(device, 64, 0)? > 1 {
+        let site = |k: u32| Site { spin: k as u16 / 4, tag: [0, 1, 2, 3, k as u8] };
+        let (mut sites, mut alike) = (iota(&[2, 64], site), iota(&[2, 64], |_| 0));
+        trade_sites.launch(
+            device,
+            LaunchConfig::new([1, 2], [4, 2, 8]),
+            (Cooperative, &mut sites, &mut alike),
+        )?;
+        assert_eq!((sites, alike), (iota(&[2, 64], |k| site(k ^ 65)), iota(&[2, 64], |_| 4)));
+    }
     Ok(())
 }
 

@@ -190,6 +190,10 @@ fn padding_is_zeroed_on_upload(device: &Device) -> Outcome {
         // SAFETY: a download copies every byte, and the elements have not been moved since.
         let bytes = unsafe { std::slice::from_raw_parts(back.as_ptr().cast::<u8>(), 24 * len) };
         assert_eq!(bytes, expected.repeat(len));
+        let pairs = device.to_device(host.as_chunks::<2>().0)?.to_vec()?;
+        // SAFETY: as above.
+        let bytes = unsafe { std::slice::from_raw_parts(pairs.as_ptr().cast::<u8>(), 48 * pairs.len()) };
+        assert_eq!(bytes, expected.repeat(len / 2 * 2));
     }
     Ok(())
 }

@@ -238,12 +238,14 @@ impl Function {
     }
 
     /// A PTX name that the host's and the GPU's compilations agree on. Module paths differ between
-    /// the two, so the place in the source tells namesakes apart.
+    /// the two, so the place in the source tells namesakes apart, and the code those that one macro makes.
     fn symbol(&self, index: usize, label: &str, suffix: &str) -> String {
         let span = self.item.sig.ident.span().unwrap();
         let file = span.local_file().and_then(|path| path.canonicalize().ok());
+        let ItemFn { sig, block, .. } = &self.item;
+        let code = String::from_iter(quote!(#sig #block).to_string().split_whitespace());
         let mut hasher = DefaultHasher::new();
-        (file, span.line(), span.column(), index).hash(&mut hasher);
+        (file, span.line(), span.column(), code, index).hash(&mut hasher);
         let words: Vec<_> = label
             .split(|c: char| !c.is_ascii_alphanumeric())
             .chain([suffix])

@@ -8,6 +8,7 @@ use syn::{Error, ItemFn, LitStr, Pat, Result, ReturnType, Token, Type};
 
 use crate::entry::{Choices, EntryPoint, Function};
 use crate::signature::{Dim, Signature};
+use crate::ungrouped;
 
 /// The variants of `ndcuda_device::gufunc::Variant`, in its order.
 const VARIANTS: [&str; 6] = ["direct", "staged", "small", "streamed", "serial", "tiled"];
@@ -206,7 +207,7 @@ fn implement_body(
             }
         }
     }
-    let tuple = matches!(&function.item.sig.output, ReturnType::Type(_, returned) if matches!(**returned, Type::Tuple(_)));
+    let tuple = matches!(&function.item.sig.output, ReturnType::Type(_, returned) if matches!(ungrouped(returned), Type::Tuple(_)));
     let pattern = if tuple || results.is_empty() { quote!((#(#results,)*)) } else { quote!(#(#results)*) };
     quote! {
         unsafe impl #generics #device::gufunc::Body<#count> for #marker #bounds {
@@ -253,7 +254,7 @@ fn mentions(code: TokenStream, name: &str) -> usize {
 fn returned_types(function: &ItemFn) -> Vec<&Type> {
     match &function.sig.output {
         ReturnType::Default => Vec::new(),
-        ReturnType::Type(_, returned) => match &**returned {
+        ReturnType::Type(_, returned) => match ungrouped(returned) {
             Type::Tuple(tuple) => tuple.elems.iter().collect(),
             single => vec![single],
         },
@@ -263,9 +264,5 @@ fn returned_types(function: &ItemFn) -> Vec<&Type> {
 /// Whether a type is written with the given name. An alias defeats this, but the generated call
 /// then fails to compile, so a wrong guess is never run.
 fn is_spelled(declared: &Type, name: &str) -> bool {
-    match declared {
-        Type::Path(path) => path.path.segments.last().is_some_and(|segment| segment.ident == name),
-        Type::Group(group) => is_spelled(&group.elem, name),
-        _ => false,
-    }
+    matches!(ungrouped(declared), Type::Path(path) if path.path.segments.last().is_some_and(|segment| segment.ident == name))
 }

@@ -2,7 +2,7 @@
 
 use proc_macro2::TokenStream;
 use quote::{format_ident, quote};
-use syn::{DeriveInput, Result};
+use syn::{DeriveInput, Result, Type};
 
 pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let fields = crate::named_fields(input, "KernelArg")?;
@@ -16,8 +16,9 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
     let (_, arguments, bounds) = input.generics.split_for_impl();
     let bounds: Vec<_> = bounds.iter().flat_map(|clause| &clause.predicates).collect();
 
-    // A view exists only inside a kernel, so the host cannot build a struct that holds one.
-    let borrows = input.generics.lifetimes().next().is_some();
+    // A view or a pointer exists only inside a kernel, so the host cannot build a struct that holds one.
+    let borrows =
+        input.generics.lifetimes().next().is_some() || types.iter().any(|field| holds_pointer(field));
     let stand_ins: Vec<_> =
         (0..if borrows { fields.len() } else { 0 }).map(|index| format_ident!("A{index}")).collect();
     let (twin, host_type, host_tuple) = if borrows {
@@ -64,4 +65,13 @@ pub fn expand(input: &DeriveInput) -> Result<TokenStream> {
             }
         }
     })
+}
+
+fn holds_pointer(declared: &Type) -> bool {
+    match crate::ungrouped(declared) {
+        Type::Ptr(_) => true,
+        Type::Array(array) => holds_pointer(&array.elem),
+        Type::Tuple(tuple) => tuple.elems.iter().any(holds_pointer),
+        _ => false,
+    }
 }

@@ -90,3 +90,8 @@ fn parameters(generics: &syn::Generics) -> Vec<syn::GenericParam> {
     generics.const_params_mut().for_each(|parameter| parameter.default = None);
     generics.params.into_iter().collect()
 }
+
+/// A type, without the invisible group in which `macro_rules!` passes one on.
+fn ungrouped(declared: &syn::Type) -> &syn::Type {
+    if let syn::Type::Group(group) = declared { ungrouped(&group.elem) } else { declared }
+}

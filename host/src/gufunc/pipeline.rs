@@ -71,7 +71,8 @@ impl<'a> Pipeline<'a> {
         // Only the current stream knows to wait for another library's work on an operand.
         let current = device.timeline();
         lanes.iter().try_for_each(|lane| current.cross(current.queue.as_raw(), lane.as_raw()))?;
-        let pieces = nest.launches(self.rows_per_piece, usize::MAX, |k| self.streamed[k]);
+        let weight = |k: usize| self.streamed[k].max(self.job.weight(&nest, operands, k));
+        let pieces = nest.launches(self.rows_per_piece, usize::MAX, weight);
         let result = workers::share(&lanes, pieces.count, |lane, number| {
             let piece = pieces.get(number);
             let job = Job { shapes: &self.job.shapes_of(&piece), ..self.job };

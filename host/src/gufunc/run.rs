@@ -116,6 +116,12 @@ impl Job<'_> {
         nest.simplified(lead)
     }
 
+    /// The bytes of operand `k` that each row adds, or 0 if it is broadcast and so likely to be cached.
+    pub fn weight(&self, nest: &Nest<MAX_OPERANDS>, operands: &[RawArray], k: usize) -> usize {
+        let moving = operands.get(k).filter(|_| nest.moves_throughout(k));
+        moving.map_or(0, |operand| self.shapes.core_size(k, &operand.layout))
+    }
+
     pub fn launch_all(&self, operands: &[RawArray]) -> Result<()> {
         let shapes = self.shapes;
         let mut params = AnyParams::new(shapes.dims);
@@ -127,10 +133,7 @@ impl Job<'_> {
             }
         }
         let nest = self.nest(operands);
-        let weight = |k: usize| {
-            let moving = operands.get(k).filter(|_| nest.moves_throughout(k));
-            moving.map_or(0, |operand| shapes.core_size(k, &operand.layout))
-        };
+        let weight = |k| self.weight(&nest, operands, k);
         let (pieces, mut uses) = (nest.launches(MAX_COUNT, MAX_LOOP_AXES, weight), Uses::new());
         let cores = || {
             operands

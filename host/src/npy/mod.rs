@@ -90,6 +90,7 @@ fn create(path: &Path) -> Result<AtomicWriteFile> {
     if path.try_exists().map_err(failed)? {
         ensure!(path.is_file(), File, "it is not a regular file");
         File::options().write(true).open(path).map_err(failed)?;
+        return path.canonicalize().and_then(AtomicWriteFile::open).map_err(failed);
     }
     let mut path = path.to_owned();
     while let Ok(target) = path.read_link() {

@@ -240,6 +240,7 @@ mod tests {
         assert_eq!(first(&[(64, [1, 1 << 27]), (1 << 21, [64, 64]), (64, [1 << 27, 1])]), [64, 1 << 18, 64]);
         // Where the runs are long anyway, the slowest loop is cut.
         assert_eq!(first(&[(1 << 16, [1, 1 << 16]), (1 << 16, [1 << 16, 1])]), [1 << 16, 1 << 14]);
+        assert_eq!(first(&[((1 << 21) + 1, [1, 1024]), (1024, [(1 << 21) + 1, 1])]), [(1 << 21) + 1, 480]);
         assert_eq!(first(&[(64, [1, 1]), (1 << 26, [64, 128])]), [64, 1 << 24]);
     }
 
@@ -247,7 +248,7 @@ mod tests {
     fn launches_on_all_pairs_take_few_rows_of_each_operand() {
         let pairs = nest(&[(10_000, [0, 4000]), (10_000, [4000, 0])]);
         let piece = pairs.launches(1 << 14, 8, |_| 4000).get(0);
-        assert_eq!(Vec::from_iter(piece.axes.iter().map(|axis| axis.extent)), [128, 128]);
+        assert_eq!(Vec::from_iter(piece.axes.iter().map(|axis| axis.extent)), [256, 64]);
     }
 
     #[test]

@@ -54,6 +54,20 @@ pub struct Overaligned {
     pub value: u16,
 }
 
+#[derive(KernelArg)]
+pub struct Ends {
+    pub from: *const u16,
+    pub to: *mut u16,
+}
+
+/// # Safety
+/// Each end must have an element.
+#[kernel]
+pub unsafe fn copy_one(Ends { from, to }: Ends) {
+    // SAFETY: passed on to the caller.
+    unsafe { to.write(from.read()) }
+}
+
 #[kernel]
 pub fn through_helper(x: View<f64, 1>, y: ViewMut<f64, 1>) {
     let i = thread::index_1d();

@@ -2,6 +2,7 @@
 
 use ndcuda::kernel::*;
 
+use super::arguments::Overaligned;
 use super::records::{Odd, Padded};
 
 /// The map `x -> scale * x + shift`, in wrapping arithmetic. Composing these is not commutative.
@@ -147,4 +148,31 @@ pub fn restless(x: View<u32, 1>, mut out: Out<u32, 1>) {
     for i in 0..n {
         out[i] = out[i].wrapping_add(*first);
     }
+}
+
+#[gufunc("(a,b,c)->(a,b,c)")]
+pub fn mirror(x: View<u32, 3>, mut out: Out<u32, 3>) {
+    let [a, b, c] = x.shape();
+    for place in 0..a * b * c {
+        let (i, j, k) = (place / c / b, place / c % b, place % c);
+        out[(i, b - 1 - j, k)] = x[(i, j, k)];
+    }
+}
+
+/// Elements that fill no vector.
+#[gufunc("(n)->(n)")]
+pub fn running_triples(x: View<[u32; 3], 1>, mut out: Out<[u32; 3], 1>) {
+    let mut sums = [0; 3];
+    for i in 0..x.len() {
+        sums = core::array::from_fn(|k| sums[k] + x[i][k]);
+        out[i] = sums;
+    }
+}
+
+/// The largest value, plus the sum of each value times its index, in a type that is aligned beyond a vector.
+#[gufunc("(n)->()")]
+pub fn weigh(team: Team, x: View<Overaligned, 1>) -> Overaligned {
+    let top = team.reduce(x, Overaligned { value: 0 }, |a, b| if a.value > b.value { a } else { b });
+    let weighted = team.sum(x.enumerate().map(|(i, x)| x.value.wrapping_mul(i as u16)));
+    Overaligned { value: top.value.wrapping_add(weighted) }
 }

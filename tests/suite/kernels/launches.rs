@@ -95,6 +95,24 @@ pub mod namesake {
     }
 }
 
+/// Namesakes from one place in the source, with types that a macro passes on.
+macro_rules! made {
+    ($($module:ident: $by:literal, $pair:ty;)*) => {$(
+        pub mod $module {
+            use ndcuda::kernel::*;
+
+            #[ufunc]
+            pub fn divide(x: u8) -> $pair {
+                (x / $by, x % $by)
+            }
+        }
+    )*};
+}
+made! {
+    thirds: 3, (u8, u8);
+    fifths: 5, (u8, u8);
+}
+
 #[kernel]
 pub fn nothing(_a: View<f32, 1>, _b: View<f32, 1>, _c: ViewMut<f32, 1>) {}
 

@@ -48,6 +48,28 @@ pub fn count_under_a_lock(counters: ViewMut<u32, 1>, times: u32) {
     }
 }
 
+/// Named like the key of a shared variable, with padding and an odd tail.
+#[derive(Clone, Copy, Debug, PartialEq, Record)]
+#[repr(C)]
+pub struct Site {
+    pub spin: u16,
+    pub tag: [u8; 5],
+}
+
+/// In a grid of 1 × 2 blocks of 4 × 2 × 8 threads, each thread gets the site of its twin in the other block, then that of
+/// its neighbour in the warp. It also counts the lanes whose spin is the same.
+#[kernel]
+pub fn trade_sites(grid: Grid, sites: ViewMut<Site, 2>, alike: ViewMut<u32, 2>) {
+    let (block, row) = (thread::block_idx_y() as usize, thread::thread_idx_z() as usize);
+    let column = (thread::thread_idx_y() * thread::block_dim_x() + thread::thread_idx_x()) as usize;
+    let (tile, place) = (shared_array![Site; 8, 8], row * 8 + column);
+    tile.set((row, column), sites.get((1 - block, place)));
+    grid.sync();
+    let site = warp::shuffle_xor(ALL_LANES, tile.get((row, column)), 1);
+    sites.set((block, place), site);
+    alike.set((block, place), warp::match_any(ALL_LANES, Site { tag: [0; 5], ..site }).count_ones());
+}
+
 /// Passes values through 160 KB of static shared memory, and some dynamic.
 #[kernel]
 pub fn large_shared(values: ViewMut<u32, 1>, room: ViewMut<u64, 0>) {

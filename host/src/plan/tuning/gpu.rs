@@ -107,6 +107,6 @@ pub const MAX_BLOCKS_IN_TURNS: usize = 32;
 /// From this many times the size of a small job on, a kernel is compiled for its class of shapes.
 pub const SPECIALISE_FROM: usize = 32;
 
-/// When a job is too large for one launch, each keeps whole the boxes of this many rows in which every operand has
-/// long runs. For two crossed operands, that is 1024 rows each way: a guess.
-pub const UNCUT_ROWS: usize = 1 << 20;
+/// When a job is cut into launches, each has at least a box of this many rows in which every operand has long runs. For
+/// two crossed operands, that is 64 rows each way: a guess. More would often cut an output's rows, and misalign them.
+pub const UNCUT_ROWS: usize = 1 << 12;
