@@ -147,7 +147,7 @@ pub fn run(
         }
         // The host reads this line.
         let text = format!("// spilled shared bytes: {spilled}\n{text}");
-        // Programs embed this form, which is a seventh of the size.
+        // Programs embed this form, which is a fifth of the size.
         write_file(&file("deflate"), miniz_oxide::deflate::compress_to_vec(text.as_bytes(), 6))?;
         write_file(&file("ptx"), text)?;
         write_file(&file("stamp"), stamp)?;
