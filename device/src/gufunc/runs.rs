@@ -25,16 +25,18 @@ unsafe fn value<S: Source>(values: S, index: usize) -> S::Item {
 
 /// Combines some values, which must exist, in any order.
 #[inline(always)]
-unsafe fn combine<T: Copy>(
+unsafe fn combine<T: Element>(
     values: impl Source<Item = T>,
     Range { mut start, end }: Range<usize>,
     identity: T,
     op: impl Fn(T, T) -> T,
 ) -> T {
+    // The compiler may reorder integers itself, and lanes only get in its way.
+    let integer = const { matches!(T::NUMBER, Some(number) if number.is_integer()) };
     let mut lanes = [identity; LANES];
     // SAFETY: passed on to the caller.
     unsafe {
-        if end - start >= LANES {
+        if !integer && end - start >= LANES {
             while end - start >= LANES {
                 for (lane, sum) in lanes.iter_mut().enumerate() {
                     *sum = op(*sum, value(values, start + lane));

@@ -1,5 +1,7 @@
 //! The CPU's transposes, in squares of `LANES` vectors of `LANES` items. Operand 0 of a nest is the destination.
 
+use std::ops::Range;
+
 use ndcuda_device::arch::global;
 use ndcuda_device::vector::Vector;
 
@@ -7,6 +9,12 @@ use crate::plan::{Axis, Nest};
 
 /// A side of a plane with fewer items than this is worth joining to further axes.
 const SHORT: usize = 32;
+
+const CACHE_LINE: usize = 64;
+
+/// The bytes of each of the destination's runs that are written while the source's next are fetched. With a quarter as
+/// many, a transpose of 4096 × 4096 `f32`s takes twice as long.
+const STRIP: usize = 4 * CACHE_LINE;
 
 /// Copies the nest, if each side has runs without gaps that cross the other's.
 ///
@@ -69,27 +77,49 @@ unsafe fn transpose<const LANES: usize>(
     to: impl Fn(usize) -> i64,
     from: impl Fn(usize) -> i64,
 ) {
-    let starts = |extent: usize| (0..extent).step_by(LANES).map(move |start| start.min(extent - LANES));
+    let starts =
+        |part: Range<usize>, extent: usize| part.step_by(LANES).map(move |start| start.min(extent - LANES));
     let vector = |k: usize, run: i64, item: usize| {
         global::<Vector>(origins[k].wrapping_add_signed(run) + (item * Vector::SIZE / LANES) as u64)
     };
-    for top in starts(height) {
-        for left in starts(width) {
-            // SAFETY: the square is inside the runs, on both sides.
-            unsafe {
-                let mut square: [_; LANES] =
-                    std::array::from_fn(|i| vector(1, from(left + i), top).read_unaligned());
-                // So many perfect shuffles of its halves transpose it.
-                for _ in 0..LANES.ilog2() {
-                    let before = square;
-                    for i in 0..LANES / 2 {
-                        [square[2 * i], square[2 * i + 1]] =
-                            interleave::<LANES>(before[i], before[i + LANES / 2]);
-                    }
+    let [strip, line] = [STRIP, CACHE_LINE].map(|bytes| bytes / Vector::SIZE * LANES);
+    for first in (0..width).step_by(strip) {
+        for top in starts(0..height, height) {
+            let on_new_line = top % line == 0 || top + LANES == height;
+            for left in starts(first..width.min(first + strip), width) {
+                // The processor cannot foresee so many short runs.
+                if on_new_line && left + strip + LANES <= width {
+                    (0..LANES).for_each(|i| prefetch(vector(1, from(left + strip + i), top)));
                 }
-                (0..LANES).for_each(|j| vector(0, to(top + j), left).write_unaligned(square[j]));
+                // SAFETY: the square is inside the runs, on both sides.
+                unsafe {
+                    let square = std::array::from_fn(|i| vector(1, from(left + i), top).read_unaligned());
+                    let square = transposed::<LANES>(square);
+                    (0..LANES).for_each(|j| vector(0, to(top + j), left).write_unaligned(square[j]));
+                }
             }
         }
+    }
+}
+
+/// So many perfect shuffles of a square's halves transpose it.
+#[inline(always)]
+fn transposed<const LANES: usize>(mut square: [Vector; LANES]) -> [Vector; LANES] {
+    for _ in 0..LANES.ilog2() {
+        let before = square;
+        for i in 0..LANES / 2 {
+            [square[2 * i], square[2 * i + 1]] = interleave::<LANES>(before[i], before[i + LANES / 2]);
+        }
+    }
+    square
+}
+
+#[inline(always)]
+fn prefetch(_vector: *const Vector) {
+    #[cfg(target_arch = "x86_64")]
+    // SAFETY: a prefetch has no effect that a program can see.
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T1 }>(_vector.cast())
     }
 }
 
@@ -165,7 +195,9 @@ mod tests {
 
     #[test]
     fn short_axes_are_joined_and_long_ones_are_not() {
-        for shape in [&[33, 47][..], &[40, 3, 35], &[3, 7, 5, 4], &[2, 9, 2, 3, 3, 2], &[5, 16, 17]] {
+        for shape in
+            [&[33, 47][..], &[40, 3, 35], &[3, 7, 5, 4], &[2, 9, 2, 3, 3, 2], &[5, 16, 17], &[515, 70]]
+        {
             [check::<16>, check::<8>, check::<4>, check::<2>, check::<1>]
                 .iter()
                 .for_each(|check| check(shape));

@@ -1,11 +1,13 @@
 //! On the CPU, transposes operands whose cores run down long columns, since each element would cost a line of the cache.
 
+use ndcuda_device::gufunc::Habit;
+
 use super::run::Job;
 use crate::copy;
 use crate::device::DeviceKind;
 use crate::error::Result;
 use crate::layout::{Layout, Order};
-use crate::plan::tuning::{MAX_CACHED_COLUMN, SCRATCH_DIVISOR};
+use crate::plan::tuning::{MAX_CACHED_COLUMN, MAX_COLUMN_LEN, MAX_REREAD_COLUMN_LEN, SCRATCH_DIVISOR};
 use crate::raw::RawArray;
 
 impl Job<'_> {
@@ -16,11 +18,16 @@ impl Job<'_> {
             return None;
         }
         let size = |k: usize| self.shapes.core_size(k, &operands[k].layout);
+        let most = if self.overload.signature.habit == Habit::Passes {
+            MAX_REREAD_COLUMN_LEN
+        } else {
+            MAX_COLUMN_LEN
+        };
         let is_long = |&k: &usize| {
             let layout = &operands[k].layout;
             let steps = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
             let fastest = steps.min_by_key(|(_, (_, stride))| stride.unsigned_abs());
-            size(k) > MAX_CACHED_COLUMN.max(layout.item_size)
+            size(k) > MAX_CACHED_COLUMN.min(most * layout.item_size).max(layout.item_size)
                 && fastest
                     .is_some_and(|(axis, (_, stride))| stride != 0 && axis < self.shapes.loop_rank(k, layout))
         };
