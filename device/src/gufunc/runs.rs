@@ -43,15 +43,25 @@ unsafe fn combine<T: Element>(
                 }
                 start += LANES;
             }
-            for half in [8, 4, 2, 1] {
-                (0..half).for_each(|lane| lanes[lane] = op(lanes[lane], lanes[lane + half]));
-            }
+            halve(&mut lanes, 8, &op);
+            halve(&mut lanes, 4, &op);
+            halve(&mut lanes, 2, &op);
+            halve(&mut lanes, 1, &op);
         }
         let mut sum = lanes[0];
         for index in start..end {
             sum = op(sum, value(values, index));
         }
         sum
+    }
+}
+
+/// Combines the first lanes with the next so many. A loop over such steps might not be unrolled, and would then keep the
+/// lanes in memory.
+#[inline(always)]
+fn halve<T: Copy>(lanes: &mut [T; LANES], half: usize, op: impl Fn(T, T) -> T) {
+    for lane in 0..half {
+        lanes[lane] = op(lanes[lane], lanes[lane + half]);
     }
 }
 
