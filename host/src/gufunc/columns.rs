@@ -7,7 +7,10 @@ use crate::copy;
 use crate::device::DeviceKind;
 use crate::error::Result;
 use crate::layout::{Layout, Order};
-use crate::plan::tuning::{MAX_CACHED_COLUMN, MAX_COLUMN_LEN, MAX_REREAD_COLUMN_LEN, SCRATCH_DIVISOR};
+use crate::plan::tuning::{
+    BOX_BYTES, CACHE_PERIOD, MAX_CACHED_COLUMN, MAX_COLLIDING_COLUMN_LEN, MAX_COLUMN_LEN,
+    MAX_REREAD_COLUMN_LEN, SCRATCH_DIVISOR,
+};
 use crate::raw::RawArray;
 
 impl Job<'_> {
@@ -18,18 +21,19 @@ impl Job<'_> {
             return None;
         }
         let size = |k: usize| self.shapes.core_size(k, &operands[k].layout);
-        let most = if self.overload.signature.habit == Habit::Passes {
-            MAX_REREAD_COLUMN_LEN
-        } else {
-            MAX_COLUMN_LEN
-        };
         let is_long = |&k: &usize| {
-            let layout = &operands[k].layout;
-            let steps = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
-            let fastest = steps.min_by_key(|(_, (_, stride))| stride.unsigned_abs());
+            let (layout, loops) = (&operands[k].layout, self.shapes.loop_rank(k, &operands[k].layout));
+            let steps = || layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
+            let fastest = steps().min_by_key(|(_, (_, stride))| stride.unsigned_abs());
+            let collides = steps().any(|(axis, (_, stride))| axis >= loops && stride % CACHE_PERIOD == 0);
+            let most = match self.overload.signature.habit {
+                Habit::Passes => MAX_REREAD_COLUMN_LEN,
+                // Smaller pieces would cost more than the collisions.
+                _ if collides && layout.nbytes() > SCRATCH_DIVISOR * BOX_BYTES => MAX_COLLIDING_COLUMN_LEN,
+                _ => MAX_COLUMN_LEN,
+            };
             size(k) > MAX_CACHED_COLUMN.min(most * layout.item_size).max(layout.item_size)
-                && fastest
-                    .is_some_and(|(axis, (_, stride))| stride != 0 && axis < self.shapes.loop_rank(k, layout))
+                && fastest.is_some_and(|(axis, (_, stride))| stride != 0 && axis < loops)
         };
         let long = Vec::from_iter((0..operands.len()).filter(is_long));
         if long.is_empty() {

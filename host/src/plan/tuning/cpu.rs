@@ -9,6 +9,12 @@ pub const MAX_COLUMN_LEN: usize = 512;
 /// The same for a body that reads its row again. Softmax over 20 `f32`s gains two thirds by a transpose.
 pub const MAX_REREAD_COLUMN_LEN: usize = 16;
 
+/// The same if the elements collide in the cache. A scan of 64 `f32`s gains severalfold, and a sum of 24 `f64`s loses half.
+pub const MAX_COLLIDING_COLUMN_LEN: usize = 63;
+
+/// Addresses a multiple of this apart compete for a few lines of the cache.
+pub const CACHE_PERIOD: isize = 4096;
+
 /// Longer ones are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
 /// usually rounds it.
 pub const SCRATCH_DIVISOR: usize = 22;
