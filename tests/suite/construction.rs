@@ -1,5 +1,6 @@
 //! Making arrays: fills, ranges, casts and joins. The expected values are NumPy's.
 
+use ndcuda::kernel::Number;
 use ndcuda::ndarray::array;
 use ndcuda::prelude::*;
 use ndcuda::{concatenate, stack};
@@ -55,9 +56,13 @@ fn ranges(device: &Device) -> Outcome {
         assert_eq!(device.arange(0.0, stop, step)?.len(), len, "to {stop} by {step}");
     }
     assert_eq!(device.arange(f16::ZERO, f16::ONE, f16::from_f32(0.1))?.len(), 10);
-    let [start, stop, step] = [-2000.0, 2000.0, 3.0].map(f16::from_f32);
-    let thirds = device.arange(start, stop, step)?;
-    assert_eq!((thirds.len(), thirds.get(-1)?), (1334, f16::from_f32(1999.0)));
+    for (bounds, len, last) in
+        [([-2000, 2000, 3], 1334, 1999), ([-2000, 2048, 3], 1350, 2047), ([4096, 0, -3], 1366, 1)]
+    {
+        let [start, stop, step] = bounds.map(|bound: i32| bound.cast::<f16>());
+        let thirds = device.arange(start, stop, step)?;
+        assert_eq!((thirds.len(), thirds.get(-1)?.cast::<i32>()), (len, last));
+    }
     assert_eq!(device.arange(0f32, 3e10, 1e10)?.to_vec()?, [0.0, 1e10, 2e10]);
     assert_eq!(device.arange(3e10f32, 0.0, -1e10)?.len(), 3);
     assert_eq!(device.arange(1e308, 1.7e308, 5e307)?.to_vec()?, [1e308, 1.5e308]);

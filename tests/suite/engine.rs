@@ -402,7 +402,7 @@ fn transposes_of_other_widths(device: &Device) -> Outcome {
     assert_same(&mix.call((&halves, 3, false))?.cast::<f32>()?.to_vec()?, &expected, "f16");
     assert_same(&mix.call((&pairs, 3, false))?.cast::<f32>()?.to_vec()?, &expected, "c128");
     let expected = Vec::from_iter(host.t().iter().map(|&x| Bool::from(x < 400.0)));
-    assert_same(&ndcuda::ops::less(&x.transpose(), 400)?.to_vec()?, &expected, "a narrower output");
+    assert_same(&ndcuda::ops::less(x.transpose(), 400)?.to_vec()?, &expected, "a narrower output");
     Ok(())
 }
 

@@ -64,12 +64,18 @@ fn namesakes_stay_apart(device: &Device) -> Outcome {
 
 fn another_crate_instantiates_a_kernel(device: &Device) -> Outcome {
     let mut out = [0.0; 3];
-    spring_energies.launch(
+    in_a_plane::spring_energies.launch(
         device,
         [1, 3],
         (Spring { stiffness: 2.0 }, &vec![[0.0, 0.0], [3.0, 0.0], [0.0, 4.0]], &mut out),
     )?;
     assert_relative_eq!(out[..], [9.0 + 16.0, 9.0 + 25.0, 16.0 + 25.0][..], max_relative = 1e-6);
+    on_a_line::spring_energies.launch(
+        device,
+        [1, 3],
+        (Spring { stiffness: 2.0 }, &vec![[0.0], [1.0], [3.0]], &mut out),
+    )?;
+    assert_relative_eq!(out[..], [1.0 + 9.0, 1.0 + 4.0, 9.0 + 4.0][..], max_relative = 1e-6);
     Ok(())
 }
 

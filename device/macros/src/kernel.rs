@@ -78,7 +78,9 @@ impl Parse for Instantiation {
         let (attributes, vis, name): (_, Visibility, Ident) =
             (input.call(Attribute::parse_outer)?, input.parse()?, input.parse()?);
         input.parse::<Token![=]>()?;
-        Ok(Self { item: parse_quote!(#(#attributes)* #vis fn #name() {}), template: input.parse()? })
+        let template = input.parse()?;
+        // The body is never emitted. It only tells apart the symbols of namesakes.
+        Ok(Self { item: parse_quote!(#(#attributes)* #vis fn #name() { stringify!(#template); }), template })
     }
 }
 

@@ -53,8 +53,8 @@ pub fn record(input: TokenStream) -> TokenStream {
 
 /// Lets kernels take a struct of arguments: a named tuple.
 ///
-/// If the struct borrows arrays, and so has a lifetime, the host passes its generated twin, whose
-/// name ends in `Args`: the same fields, holding host values.
+/// If the struct borrows arrays, and so has a lifetime, or has a field written as a pointer, the host
+/// passes its generated twin, whose name ends in `Args`: the same fields, holding host values.
 #[proc_macro_derive(KernelArg)]
 pub fn kernel_arg(input: TokenStream) -> TokenStream {
     finish(kernel_arg::expand(&parse_macro_input!(input)))

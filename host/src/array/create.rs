@@ -76,12 +76,10 @@ impl Device {
             // A step of 0.01 is a little short as an `f32`, so the quotient is rounded alike, where that is accurate.
             let steps = (last - first) / stride;
             let rounded = steps.cast::<T>().cast::<f64>();
-            // Whole numbers are not short, if the type holds their neighbours too.
-            let is_exact = |value: &f64| {
-                let neighbour = value.abs() + 1.0;
-                value.fract() == 0.0 && neighbour.cast::<T>().cast::<f64>() == neighbour
-            };
-            let exact = [first, last, stride].iter().all(is_exact);
+            // A whole step is not short if the type holds its neighbour too. Then a last value that it holds is wanted.
+            let holds = |value: f64| value.cast::<T>().cast::<f64>() == value;
+            let whole = [first, last, stride].iter().all(|value| value.fract() == 0.0);
+            let exact = whole && holds(stride.abs() + 1.0) && holds(first + rounded * stride);
             let len = if (rounded - steps).abs() < 0.5 && !exact { rounded } else { steps }.ceil() as usize;
             len.max(usize::from(first != last && (first < last) == (stride > 0.0)))
         };

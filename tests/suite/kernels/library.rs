@@ -242,7 +242,17 @@ impl Potential for Spring {
     }
 }
 
-instantiate!(pub spring_energies = energies<Spring, 2>);
+/// Namesakes from one place in the source.
+macro_rules! springs {
+    ($($module:ident: $axes:literal),*) => {$(
+        pub mod $module {
+            use super::*;
+
+            instantiate!(pub spring_energies = energies<Spring, $axes>);
+        }
+    )*};
+}
+springs!(on_a_line: 1, in_a_plane: 2);
 
 #[kernel]
 pub fn random_words(seed: u64, stream: u64, block: u64, out: ViewMut<u32, 1>) {
