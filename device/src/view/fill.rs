@@ -40,6 +40,7 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
         let (deep, step) = if N == 1 { (0, threads[0]) } else { (N - 2, 1) };
         let leading = &shape[..N.saturating_sub(2)];
         let (lines, leap) = if N == 1 { (1, FILL_DEPTH) } else { (shape[deep], 1) };
+        let batches = const { size_of::<T>() <= MAX_BATCHED };
 
         for plane in thread::counting(z, threads[2], leading.iter().product()) {
             let mut index: [usize; N] = unravel(plane, leading);
@@ -52,10 +53,7 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
                         index[deep] += steps * step;
                         index
                     };
-                    let (batches, whole) = (
-                        const { size_of::<T>() <= MAX_BATCHED },
-                        further(FILL_DEPTH - 1)[deep] < shape[deep],
-                    );
+                    let whole = further(FILL_DEPTH - 1)[deep] < shape[deep];
                     // SAFETY: each index is inside the shape.
                     unsafe {
                         if batches && whole {
@@ -67,10 +65,11 @@ impl<T: Element, const N: usize> ViewMut<'_, T, N> {
                                 self.set_unchecked(further(steps), value);
                             }
                         } else {
-                            let end = if !batches && whole {
-                                further(FILL_DEPTH)[deep].min(shape[deep])
-                            } else {
+                            // Small elements come here only at the edge, which is then the one bound to check.
+                            let end = if batches {
                                 shape[deep]
+                            } else {
+                                shape[deep].min(further(FILL_DEPTH)[deep])
                             };
                             for index in (0..).map(further).take_while(|index| index[deep] < end) {
                                 self.set_unchecked(index, value(index));

@@ -4,6 +4,7 @@
 //! overlap, and the device never holds more than a few pieces.
 
 use ndcuda_device::gufunc::params::MAX_OPERANDS;
+use smallvec::SmallVec;
 
 use super::run::Job;
 use crate::error::{Result, ensure};
@@ -22,19 +23,23 @@ pub struct Pipeline<'a> {
 impl<'a> Pipeline<'a> {
     /// `None` if the host operands are small enough to move at once.
     pub fn new(job: Job<'a>, operands: &[RawArray], budget: Option<usize>) -> Result<Option<Self>> {
-        let (loops, rows) = (&job.shapes.loops, job.shapes.rows());
+        let loops = &job.shapes.loops;
         // Each host operand, with the bytes of its core and the number of its distinct cores.
-        let on_host = || {
-            let moved = (0..operands.len())
-                .filter(|&k| operands[k].device().is_none() && job.needs_stand_in(k, &operands[k]));
-            moved.map(|k| {
-                let layout = &operands[k].layout;
+        let on_host: SmallVec<[_; 4]> = operands
+            .iter()
+            .enumerate()
+            .filter(|&(k, operand)| operand.device().is_none() && job.needs_stand_in(k, operand))
+            .map(|(k, RawArray { layout, .. })| {
                 let own = (0..loops.len()).filter(|&axis| job.shapes.loop_stride(k, layout, axis) != 0);
                 (k, job.shapes.core_size(k, layout), own.map(|axis| loops[axis]).product::<usize>())
             })
-        };
+            .collect();
+        if on_host.is_empty() {
+            return Ok(None);
+        }
+        let rows = job.shapes.rows();
         let least: usize =
-            on_host().map(|(_, size, cores)| size * if cores > 1 { rows.min(LANES) } else { 1 }).sum();
+            on_host.iter().map(|&(_, size, cores)| size * if cores > 1 { rows.min(LANES) } else { 1 }).sum();
         if let Some(budget) = budget {
             ensure!(
                 least <= budget,
@@ -47,7 +52,7 @@ impl<'a> Pipeline<'a> {
         let mut room = budget.unwrap_or(HOST_CALL_BUDGET);
         let most_kept = budget.map_or(room, |budget| budget - least) / (2 * operands.len());
         let mut streamed = [0; MAX_OPERANDS];
-        for (k, size, cores) in on_host() {
+        for (k, size, cores) in on_host {
             match cores {
                 1 => room -= budget.map_or(0, |_| size),
                 _ if cores < rows && size * cores <= most_kept => room -= size * cores,

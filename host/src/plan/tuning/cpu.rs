@@ -15,7 +15,7 @@ pub const MAX_COLLIDING_COLUMN_LEN: usize = 63;
 /// Addresses a multiple of this apart compete for a few lines of the cache.
 pub const CACHE_PERIOD: isize = 4096;
 
-/// Longer ones are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
+/// Longer columns are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
 /// usually rounds it.
 pub const SCRATCH_DIVISOR: usize = 22;
 
