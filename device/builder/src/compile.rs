@@ -7,6 +7,7 @@ use cargo_metadata::Message;
 
 use crate::error::{Context, Result};
 use crate::toolchain::{Toolchain, output};
+use crate::wrapper::library_name;
 
 pub const TARGET: &str = "nvptx64-nvidia-cuda";
 
@@ -39,26 +40,63 @@ pub fn run(toolchain: &Toolchain, wrapper: &Path, target: &Path, arch: u32) -> R
         .env("CARGO_BUILD_BUILD_DIR", target);
     let messages = output(&mut cargo).context(|| "the kernels do not compile for the GPU".to_owned())?;
 
-    let artifacts = Message::parse_stream(&messages[..]).filter_map(|message| match message {
-        Ok(Message::CompilerArtifact(artifact)) => Some(artifact.filenames),
-        _ => None,
-    });
-    let files = artifacts.flatten().map(PathBuf::from);
-    let mut libraries: Vec<_> = files
-        .filter(|file| {
-            file.starts_with(target.join(TARGET)) && file.extension().is_some_and(|ending| ending == "rlib")
-        })
-        .collect();
-    libraries.reverse();
-
+    let libraries = libraries(&messages, target, &library_name(wrapper));
     let dep_info = libraries[0].with_extension("d");
     let rule = fs::read_to_string(&dep_info).context(|| format!("cannot read {}", dep_info.display()))?;
     let sources = prerequisites(&rule).into_iter().filter(|file| !file.starts_with(wrapper)).collect();
     Ok(Compiled { libraries, sources })
 }
 
+/// The archives for the GPU that Cargo's `messages` name: that of the library `own`, then the rest by path. Cargo reports
+/// them as they finish, and a crate can finish before those that it depends on.
+fn libraries(messages: &[u8], target: &Path, own: &str) -> Vec<PathBuf> {
+    let mut libraries = Vec::new();
+    for message in Message::parse_stream(messages) {
+        let Ok(Message::CompilerArtifact(artifact)) = message else { continue };
+        let archives = artifact
+            .filenames
+            .into_iter()
+            .filter(|file| file.starts_with(target.join(TARGET)) && file.extension() == Some("rlib"));
+        libraries.extend(archives.map(|file| (artifact.target.name != own, PathBuf::from(file))));
+    }
+    libraries.sort();
+    libraries.into_iter().map(|(_, file)| file).collect()
+}
+
 /// The files after the colon of a Makefile rule, in which spaces are escaped.
 fn prerequisites(rule: &str) -> Vec<PathBuf> {
     let files = rule.split_once(": ").map_or("", |(_, files)| files).replace("\\ ", "\0");
     files.split_whitespace().map(|file| file.replace('\0', " ").into()).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn message(name: &str, file: &str) -> String {
+        let message = serde_json::json!({
+            "reason": "compiler-artifact", "package_id": name, "features": [], "fresh": false,
+            "target": { "name": name, "kind": ["lib"], "src_path": "lib.rs" },
+            "profile": { "opt_level": "3", "debug_assertions": false, "overflow_checks": false, "test": false },
+            "filenames": [file, file.replace("rlib", "rmeta")],
+        });
+        format!("{message}\n")
+    }
+
+    #[test]
+    fn libraries_do_not_depend_on_which_crate_finishes_first() {
+        let files = ["libapp.rlib", "deps/libcore-2.rlib", "deps/libndcuda_device-1.rlib"]
+            .map(|file| format!("/target/{TARGET}/release/{file}"));
+        let mut messages = [
+            message("app", &files[0]),
+            message("core", &files[1]),
+            message("ndcuda_device", &files[2]),
+            message("syn", "/target/release/deps/libsyn-3.rlib"),
+        ];
+        for _ in 0..messages.len() {
+            messages.rotate_left(1);
+            let found = libraries(messages.concat().as_bytes(), "/target".as_ref(), "app");
+            assert_eq!(found, files.each_ref().map(PathBuf::from));
+        }
+    }
 }

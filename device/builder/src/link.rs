@@ -107,6 +107,8 @@ pub fn run(
         if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
             return Ok(file("ptx"));
         }
+        // If the build is interrupted, the old stamp must not vouch for the new code.
+        write_file(&file("stamp"), "")?;
         let tuning = if alone.windows(7).any(|name| name == b"vprintf") { &PRINTING[..] } else { &TUNING };
         write_file(&file("bc"), alone)?;
         let target =

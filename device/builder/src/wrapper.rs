@@ -20,8 +20,7 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
 
     let root = if source.is_dir() { library_root(package, source)? } else { mount(source, work)? };
     let (root, edition, checks) = (root.as_str(), package.edition.as_str(), builder.overflow_checks);
-    // Wrappers share a target folder, where Cargo would take two with one library's name for the same.
-    let library = work.file_name().unwrap_or_default().to_string_lossy().replace('-', "_");
+    let library = library_name(work);
     let mut manifest = toml! {
         [workspace]
 
@@ -51,6 +50,11 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
     // The GPU's dependencies must be the versions that the host uses.
     let lock = metadata.workspace_root.join("Cargo.lock");
     fs::read(lock).map_or(Ok(()), |lock| write_file(&work.join("Cargo.lock"), lock))
+}
+
+/// Wrappers share a target folder, where Cargo would take two with one library's name for the same.
+pub fn library_name(work: &Path) -> String {
+    work.file_name().unwrap_or_default().to_string_lossy().replace('-', "_")
 }
 
 fn library_root(package: &Package, source: &Path) -> Result<String> {
