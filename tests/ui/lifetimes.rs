@@ -12,11 +12,10 @@ fn use_what_a_graph_borrows(device: &Device, mut x: DeviceArray<f32>) -> ndcuda:
     graph.replay(1.0)
 }
 
-fn write_while_another_thread_reads(mut x: DeviceArray<f32>) {
-    std::thread::scope(|scope| {
-        scope.spawn(|| x.sum(None));
-        _ = x.fill(1.0);
-    });
+fn write_while_another_thread_reads(mut x: DeviceArray<f32>, spawn: impl Fn(&(dyn Fn() + Sync))) {
+    let read = || drop(x.sum(None));
+    _ = x.fill(1.0);
+    spawn(&read);
 }
 
 fn main() {}

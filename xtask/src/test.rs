@@ -20,6 +20,8 @@ pub fn run(sh: &Shell) -> Result<()> {
     clippy_for_the_gpu(sh, &toolchain)?;
     cmd!(sh, "cargo doc --workspace --no-deps {CUDA}").env("RUSTDOCFLAGS", "-D warnings").run()?;
     assemble(&toolchain, &modules)?;
+    // The applications are built from nothing, as a user's first is. Each run would otherwise add gigabytes.
+    sh.remove_path(cargo::target(sh)?.join("tmp/applications"))?;
     cmd!(sh, "cargo test --workspace {CUDA}").run()?;
     // The CPU's plans depend on its cores.
     Ok(cmd!(sh, "cargo test --workspace {CUDA} --tests -- ::cpu").env("RAYON_NUM_THREADS", "40").run()?)
