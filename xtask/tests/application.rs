@@ -79,6 +79,17 @@ fn new(folder: &Path) -> Result<String> {
     printed(Command::new(env!("CARGO_BIN_EXE_xtask")).arg("new").arg(folder))
 }
 
+/// Commits the files in `folder` to a repository that is kept in `place`, and returns its URL.
+fn commit(folder: &Path, place: &Path) -> Result<Value> {
+    let (sh, repository) = (Shell::new()?, place.join(".git"));
+    let _environment =
+        [("GIT_DIR", &*repository), ("GIT_WORK_TREE", folder)].map(|(name, path)| sh.push_env(name, path));
+    cmd!(sh, "git init --quiet").run()?;
+    cmd!(sh, "git add --all").run()?;
+    cmd!(sh, "git -c user.name=test -c user.email= commit --quiet --no-gpg-sign --message snapshot").run()?;
+    Ok(format!("file://{}", repository.display()).into())
+}
+
 #[test]
 fn runs_from_a_path() -> Result<()> {
     let application = Application::new("by-path")?;
@@ -106,13 +117,8 @@ fn runs_from_packaged_crates() -> Result<()> {
 
 #[test]
 fn runs_from_git() -> Result<()> {
-    let (application, sh, repository) = (Application::new("by-git")?, Shell::new()?, tempfile::tempdir()?);
-    let _environment = [("GIT_DIR", repository.path()), ("GIT_WORK_TREE", CHECKOUT.as_ref())]
-        .map(|(name, path)| sh.push_env(name, path));
-    cmd!(sh, "git init --quiet").run()?;
-    cmd!(sh, "git add --all").run()?;
-    cmd!(sh, "git -c user.name=test -c user.email= commit --quiet --no-gpg-sign --message snapshot").run()?;
-    let url = Value::from(format!("file://{}", repository.path().display()));
+    let (application, repository) = (Application::new("by-git")?, tempfile::tempdir()?);
+    let url = commit(CHECKOUT.as_ref(), repository.path())?;
     application.depend_on(Table::from_iter([("git".into(), url)]), Table::new())?;
     application.check()
 }
@@ -152,8 +158,15 @@ fn edits_rebuild_the_ptx_only_if_they_must() -> Result<()> {
         main.replace("push.ptx().unwrap()", "push.ptx().and(more::other.ptx()).unwrap()") + "mod more;\n"
     })?;
     built(run()?, ".entry ndcuda_kernel_other")?;
-    let kept = fs::read_dir(application.folder.join("kept"))?.next().context("it keeps the PTX")??;
-    assert!(fs::read_to_string(kept.path())?.contains(".target sm_80"));
+
+    // The PTX that is kept is the current code's, beside whatever else is there.
+    fs::write(application.folder.join("kept/mine.ptx"), "mine")?;
+    application.edit("src/more.rs", |more| more.replace("{}", "{ assert!(2 > 1) }"))?;
+    built(run()?, ".entry ndcuda_kernel_other")?;
+    fs::remove_file(application.folder.join("kept/mine.ptx"))?;
+    let kept = fs::read_dir(application.folder.join("kept"))?.collect::<Result<Vec<_>, _>>()?;
+    assert_eq!(kept.len(), 1, "{kept:?}");
+    assert!(fs::read_to_string(kept[0].path())?.contains(".target sm_80"));
 
     // It starts without the driver, and shows other libraries no driver functions of its own.
     let program = Application::target().join("debug/edited");
@@ -170,6 +183,46 @@ fn edits_rebuild_the_ptx_only_if_they_must() -> Result<()> {
     assert!(message.contains(&format!("src/kernels.rs:{line}:")), "{message}");
     assert_eq!(message.matches("cannot find type `String`").count(), 1, "{message}");
     Ok(())
+}
+
+#[test]
+#[cfg_attr(not(ndcuda_cuda), ignore = "needs the toolchain that `cargo xtask build` installs")]
+fn the_gpu_gets_the_hosts_copy_of_a_dependency() -> Result<()> {
+    let (application, sh, repository) = (Application::new("dependent")?, Shell::new()?, tempfile::tempdir()?);
+    let manifest = "[package]\nname = 'factor'\nedition = '2024'\n[features]\nmore = []\n";
+    let write = |folder: &Path, value: f32| {
+        let constant = format!("pub const FACTOR: f32 = {value:?} + cfg!(feature = \"more\") as u8 as f32;");
+        sh.write_file(folder.join("Cargo.toml"), manifest)?;
+        sh.write_file(folder.join("src/lib.rs"), format!("#![no_std] {constant}"))
+    };
+    let check = |factor: f32| -> Result<()> {
+        let output = printed(&mut application.cargo("run --features cuda"))?;
+        assert!(output.contains(&format!("0f{:08X}", factor.to_bits())), "{factor}: {output}");
+        Ok(())
+    };
+
+    write(repository.path(), 3.0)?;
+    let url = commit(repository.path(), repository.path())?;
+    application.edit("Cargo.toml", |manifest| format!("{manifest}[dependencies.factor]\ngit = {url}\n"))?;
+    application.edit("build.rs", |build| build.replace(".build()", ".dependency(\"factor\").build()"))?;
+    application
+        .edit("src/kernels.rs", |kernels| kernels.replace("+ distance", "+ distance * factor::FACTOR"))?;
+    application
+        .edit("src/main.rs", |main| main.replace("    Ok(())", "print!(\"{:?}\", push.ptx()); Ok(())"))?;
+    check(3.0)?;
+
+    write(repository.path(), 5.0)?;
+    commit(repository.path(), repository.path())?;
+    assert_eq!(printed(&mut application.cargo("update factor"))?, "");
+    check(5.0)?;
+
+    write(&application.parent.path().join("mine"), 7.0)?;
+    application
+        .edit("Cargo.toml", |manifest| format!("{manifest}[patch.{url}]\nfactor.path = '../mine'\n"))?;
+    check(7.0)?;
+
+    application.edit("../mine/Cargo.toml", |manifest| manifest + "default = ['more']\n")?;
+    check(8.0)
 }
 
 #[test]

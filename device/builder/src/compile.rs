@@ -17,7 +17,7 @@ pub const PTX_VERSION: &str = "+ptx78";
 pub struct Compiled {
     /// Archives of bitcode: the kernels' own, then what they depend on.
     pub libraries: Vec<PathBuf>,
-    /// The local files that went into them.
+    /// The manifests and the local files that went into them.
     pub sources: Vec<PathBuf>,
 }
 
@@ -40,27 +40,28 @@ pub fn run(toolchain: &Toolchain, wrapper: &Path, target: &Path, arch: u32) -> R
         .env("CARGO_BUILD_BUILD_DIR", target);
     let messages = output(&mut cargo).context(|| "the kernels do not compile for the GPU".to_owned())?;
 
-    let libraries = libraries(&messages, target, &library_name(wrapper));
+    let (libraries, mut sources) = artifacts(&messages, target, &library_name(wrapper));
+
     let dep_info = libraries[0].with_extension("d");
     let rule = fs::read_to_string(&dep_info).context(|| format!("cannot read {}", dep_info.display()))?;
-    let sources = prerequisites(&rule).into_iter().filter(|file| !file.starts_with(wrapper)).collect();
+    sources.extend(prerequisites(&rule));
+    sources.retain(|file| !file.starts_with(wrapper));
     Ok(Compiled { libraries, sources })
 }
 
-/// The archives for the GPU that Cargo's `messages` name: that of the library `own`, then the rest by path. Cargo reports
-/// them as they finish, and a crate can finish before those that it depends on.
-fn libraries(messages: &[u8], target: &Path, own: &str) -> Vec<PathBuf> {
-    let mut libraries = Vec::new();
+/// The archives for the GPU that Cargo's `messages` name, and their manifests: those of the library `own`, then the rest
+/// by path. Cargo reports them as they finish, and a crate can finish before those that it depends on.
+fn artifacts(messages: &[u8], target: &Path, own: &str) -> (Vec<PathBuf>, Vec<PathBuf>) {
+    let mut found = Vec::new();
     for message in Message::parse_stream(messages) {
         let Ok(Message::CompilerArtifact(artifact)) = message else { continue };
-        let archives = artifact
-            .filenames
-            .into_iter()
-            .filter(|file| file.starts_with(target.join(TARGET)) && file.extension() == Some("rlib"));
-        libraries.extend(archives.map(|file| (artifact.target.name != own, PathBuf::from(file))));
+        let mut files = artifact.filenames.into_iter();
+        let archive =
+            files.find(|file| file.starts_with(target.join(TARGET)) && file.extension() == Some("rlib"));
+        found.extend(archive.map(|archive| (artifact.target.name != own, archive, artifact.manifest_path)));
     }
-    libraries.sort();
-    libraries.into_iter().map(|(_, file)| file).collect()
+    found.sort();
+    found.into_iter().map(|(_, archive, manifest)| (archive.into(), manifest.into())).unzip()
 }
 
 /// The files after the colon of a Makefile rule, in which spaces are escaped.
@@ -95,7 +96,7 @@ mod tests {
         ];
         for _ in 0..messages.len() {
             messages.rotate_left(1);
-            let found = libraries(messages.concat().as_bytes(), "/target".as_ref(), "app");
+            let (found, _) = artifacts(messages.concat().as_bytes(), "/target".as_ref(), "app");
             assert_eq!(found, files.each_ref().map(PathBuf::from));
         }
     }

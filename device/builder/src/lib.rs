@@ -18,10 +18,11 @@ mod ptx;
 pub mod toolchain;
 mod wrapper;
 
+use std::collections::HashSet;
 use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
-use std::{env, fs};
+use std::{env, fs, io};
 
 use error::Context;
 pub use error::{Error, Result};
@@ -74,7 +75,7 @@ impl CudaBuilder {
         self
     }
 
-    /// Also leaves the PTX, a file for each entry point, in `folder`.
+    /// Also leaves the PTX, a file for each entry point, in `folder`, in place of that of earlier builds.
     #[must_use]
     pub fn copy_to(mut self, folder: impl AsRef<Path>) -> Self {
         self.copy_to = Some(folder.as_ref().to_owned());
@@ -108,29 +109,27 @@ impl CudaBuilder {
         let device = PathBuf::from(build_variable(&["DEP_NDCUDA_ROOT", "DEP_NDCUDA_DEVICE_ROOT"])?);
 
         // One folder for the whole target directory, so that `core` is compiled once.
-        let root = out
-            .ancestors()
-            .find(|folder| folder.join("CACHEDIR.TAG").is_file())
-            .unwrap_or(&out)
-            .join("ndcuda");
+        let root = out.ancestors().find(|folder| folder.join("CACHEDIR.TAG").is_file()).unwrap_or(&out);
+        // Cargo reports some paths without their `..`s.
+        let root = root.canonicalize().context(|| format!("cannot find {}", root.display()))?.join("ndcuda");
         let work =
             root.join(format!("{}-{:016x}", build_variable(&["CARGO_PKG_NAME"])?, hash((self, &source))));
         create_folder(&work)?;
         let lock = fs::File::create(work.join("lock")).and_then(|file| file.lock().map(|()| file));
         let _lock = lock.context(|| format!("cannot lock {}", work.display()))?;
 
-        wrapper::write(self, &source, &package, &device, &work)?;
+        let manifests = wrapper::write(self, &source, &package, &device, &work)?;
         let compiled = compile::run(&toolchain, &work, &root.join("target"), self.arch)?;
         let shim = device.join("src/arch/shim.ll");
-        for file in compiled.sources.iter().chain([&shim, &package.join("Cargo.toml")]) {
+        for file in compiled.sources.iter().chain(&manifests).chain([&shim]) {
             println!("cargo::rerun-if-changed={}", file.display());
         }
         let modules = link::run(&toolchain, &compiled.libraries, &shim, &work, self.arch)?;
-        let copies = [(ptx.clone(), "deflate"), (ptx, "ptx")].into_iter();
-        for (folder, ending) in
-            copies.chain(self.copy_to.as_ref().map(|folder| (package.join(folder), "ptx")))
+        let kept = self.copy_to.as_ref().map(|folder| package.join(folder));
+        remove_outdated(&work.join(link::MODULES), &modules, kept.as_deref())?;
+        for (folder, ending) in [(&ptx, "deflate"), (&ptx, "ptx")].into_iter().chain(kept.iter().zip(["ptx"]))
         {
-            create_folder(&folder)?;
+            create_folder(folder)?;
             for module in modules.iter().map(|module| module.with_extension(ending)) {
                 let copy = folder.join(module.file_name().unwrap_or_default());
                 fs::copy(module, &copy).context(|| format!("cannot write {}", copy.display()))?;
@@ -138,6 +137,24 @@ impl CudaBuilder {
         }
         Ok(())
     }
+}
+
+/// A module's name changes with its code. Removes the files in `built` of any but the `current` ones, and the copies of
+/// their PTX in `kept`.
+fn remove_outdated(built: &Path, current: &[PathBuf], kept: Option<&Path>) -> Result<()> {
+    let current: HashSet<_> = current.iter().map(|module| module.file_stem()).collect();
+    let remove = || {
+        for file in fs::read_dir(built)? {
+            let file = file?.path();
+            if !current.contains(&file.file_stem()) {
+                let copy =
+                    kept.map(|kept| kept.join(file.with_extension("ptx").file_name().unwrap_or_default()));
+                copy.filter(|copy| copy.exists()).iter().chain([&file]).try_for_each(fs::remove_file)?;
+            }
+        }
+        io::Result::Ok(())
+    };
+    remove().context(|| format!("cannot remove the outdated modules of {}", built.display()))
 }
 
 /// The first of `names` that Cargo has set for the build script.

@@ -56,7 +56,10 @@ fn gpu_pass(module: &str) -> &'static [&'static str] {
 /// Strength reduction keeps a 64-bit pointer live for every access in a loop.
 const CODE_GENERATION: [&str; 3] = ["-O3", "-disable-lsr", "-asm-verbose=false"];
 
-/// Returns the PTX files, which are in `work`.
+/// The folder in `work` that holds each module's files.
+pub const MODULES: &str = "modules";
+
+/// Returns the PTX files.
 pub fn run(
     toolchain: &Toolchain,
     libraries: &[PathBuf],
@@ -93,7 +96,7 @@ pub fn run(
         &toolchain.rust,
         arch,
     );
-    let folder = work.join("modules");
+    let folder = work.join(MODULES);
     create_folder(&folder)?;
     let module = |kernel: &String| {
         let name = kernel.trim_start_matches(ir::KERNEL_PREFIX);

@@ -1,6 +1,7 @@
 //! The package that is compiled for the GPU: the user's source, with only what kernels depend on.
 
-use std::path::Path;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
 use std::{env, fs};
 
 use cargo_metadata::{Dependency, DependencyKind, MetadataCommand, Package, TargetKind};
@@ -9,8 +10,15 @@ use toml::{Table, Value, toml};
 use crate::error::{Context, Error, Result};
 use crate::{CudaBuilder, build_variable, write_file};
 
-/// Writes the wrapper's manifest and lock file, and its root module if it needs one, into `work`.
-pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path, work: &Path) -> Result<()> {
+/// Writes the wrapper's manifest and lock file, and its root module if it needs one, into `work`. Returns the files
+/// that they are made from.
+pub fn write(
+    builder: &CudaBuilder,
+    source: &Path,
+    folder: &Path,
+    device: &Path,
+    work: &Path,
+) -> Result<Vec<PathBuf>> {
     let metadata = MetadataCommand::new().manifest_path(folder.join("Cargo.toml")).no_deps().exec();
     let metadata = metadata.context(|| format!("cannot read the manifest in {}", folder.display()))?;
     let name = build_variable(&["CARGO_PKG_NAME"])?;
@@ -44,12 +52,17 @@ pub fn write(builder: &CudaBuilder, source: &Path, folder: &Path, device: &Path,
     let dependencies = dependencies(builder, package, source.is_dir(), device)?;
     manifest.insert("features".to_owned(), features(package, &dependencies).into());
     manifest.insert("dependencies".to_owned(), dependencies.into());
-    manifest.insert("patch".to_owned(), patches(package, device)?.into());
+    let workspace = metadata.workspace_root.as_std_path();
+    manifest.insert("patch".to_owned(), patches(package, workspace, device)?.into());
     write_file(&work.join("Cargo.toml"), manifest.to_string())?;
 
     // The GPU's dependencies must be the versions that the host uses.
-    let lock = metadata.workspace_root.join("Cargo.lock");
-    fs::read(lock).map_or(Ok(()), |lock| write_file(&work.join("Cargo.lock"), lock))
+    let mut read = vec![folder.join("Cargo.toml"), workspace.join("Cargo.toml")];
+    if let Ok(lock) = fs::read(workspace.join("Cargo.lock")) {
+        write_file(&work.join("Cargo.lock"), lock)?;
+        read.push(workspace.join("Cargo.lock"));
+    }
+    Ok(read)
 }
 
 /// Wrappers share a target folder, where Cargo would take two with one library's name for the same.
@@ -121,8 +134,18 @@ fn dependencies(builder: &CudaBuilder, package: &Package, all: bool, device: &Pa
     Ok(table)
 }
 
-/// Points every source of ndcuda's crates at the copies that the host uses, so that there is one of each.
-fn patches(package: &Package, device: &Path) -> Result<Table> {
+/// The workspace's own patches, and those that point every source of ndcuda's crates at the copies that the host uses,
+/// so that there is one of each.
+fn patches(package: &Package, workspace: &Path, device: &Path) -> Result<Table> {
+    let file = workspace.join("Cargo.toml");
+    let unreadable = || format!("cannot read {}", file.display());
+    let mut manifest: Table = fs::read_to_string(&file).context(unreadable)?.parse().context(unreadable)?;
+    let theirs = manifest.remove("patch").unwrap_or(Table::new().into());
+    let mut patches: BTreeMap<String, Table> = theirs.try_into().context(unreadable)?;
+    for path in patches.values_mut().flatten().filter_map(|(_, patch)| patch.get_mut("path")) {
+        *path = workspace.join(path.as_str().unwrap_or_default()).to_string_lossy().into_owned().into();
+    }
+
     let folders = [
         ("ndcuda-builder", env!("CARGO_MANIFEST_DIR").to_owned()),
         ("ndcuda-device", device.to_string_lossy().into_owned()),
@@ -131,7 +154,10 @@ fn patches(package: &Package, device: &Path) -> Result<Table> {
     let crates = Table::from_iter(folders.map(|(name, path)| (name.to_owned(), toml!(path = path).into())));
     let ours = package.dependencies.iter().filter(|dependency| dependency.name == "ndcuda-builder");
     let urls = ours.filter_map(|dependency| Some(declaration(dependency).get("git")?.as_str()?.to_owned()));
-    Ok(urls.chain(["crates-io".to_owned()]).map(|source| (source, crates.clone().into())).collect())
+    for source in urls.chain(["crates-io".to_owned()]) {
+        patches.entry(source).or_default().extend(crates.clone());
+    }
+    Ok(patches.into_iter().map(|(source, crates)| (source, crates.into())).collect())
 }
 
 fn declaration(dependency: &Dependency) -> Table {
