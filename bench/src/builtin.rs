@@ -28,10 +28,6 @@ pub const OPS: &[&str] = &[
 pub fn measure(device: &Device, workload: &Workload) -> Result<Measurement> {
     match workload.dtype.as_str() {
         "u8" => measure_for::<u8>(device, workload, 0.0),
-        // The CPU's scans are sequential sums, which drift by whole percents over millions of values.
-        "f32" if workload.op == "running_sum" && device.kind() == ndcuda::DeviceKind::Cpu => {
-            measure_for::<f32>(device, workload, 1e-2)
-        }
         "f32" => measure_for::<f32>(device, workload, 1e-4),
         "f64" => measure_for::<f64>(device, workload, 1e-9),
         dtype => bail!("`{}` is not timed for {dtype}", workload.op),

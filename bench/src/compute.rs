@@ -101,9 +101,8 @@ macro_rules! gufuncs {
 
 pub fn measure(device: &Device, workload: &Workload, plain: bool) -> Result<Measurement> {
     let (gufunc, addition) = (GUFUNCS.contains(&workload.op.as_str()), workload.op.starts_with("add"));
-    // A sequential sum of millions of `f32`s drifts by whole percents, in any language. The CPU's scans are such sums.
-    let sequential = plain || (workload.op == "cumsum" && device.kind() == ndcuda::DeviceKind::Cpu);
-    let single = 1e-4f64.max(if sequential { 1e-8 * longest(workload) } else { 0.0 });
+    // A sequential sum of millions of `f32`s drifts by whole percents, in any language.
+    let single = 1e-4f64.max(if plain { 1e-8 * longest(workload) } else { 0.0 });
     match workload.dtype.as_str() {
         "f32" if gufunc && plain => gufuncs!(f32, plain, device, workload, single),
         "f64" if gufunc && plain => gufuncs!(f64, plain, device, workload, 1e-9),

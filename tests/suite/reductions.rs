@@ -188,6 +188,13 @@ fn float_sums_are_accurate_and_repeatable(device: &Device) -> Outcome {
     assert_relative_eq!(doubles.sum(None)?.read()?, totals[totals.len() - 1], max_relative = 1e-15);
     assert_relative_eq!(doubles.cumsum(None)?.to_vec()?[..], totals[..], max_relative = 1e-12);
 
+    // Added one at a time, a million of these come to 1% too much.
+    let (tenth, len) = (0.1f32, sized(device, 1 << 20, 1 << 25));
+    let running = device.full(len, tenth)?.cumsum(0)?.to_vec()?;
+    for (index, &sum) in running.iter().enumerate().step_by(4099).chain([(len - 1, &running[len - 1])]) {
+        assert_relative_eq!(f64::from(sum), f64::from(tenth) * (index + 1) as f64, max_relative = 2e-5);
+    }
+
     // The sums of the rows do not fit an `f16`.
     let halves = device
         .to_device(&iota(&[2, 4], |k| f16::from_f32(if k < 4 { 30_000.0 } else { -30_000.0 })))?

@@ -16,6 +16,9 @@ const LANES: usize = 16;
 /// The values that it takes before it combines those.
 const STRETCH: usize = 64 * LANES;
 
+/// A scan of at most so many values carries one running value.
+const SHORT_SCAN: usize = 256;
+
 /// The value at `index`, which must exist.
 #[inline(always)]
 unsafe fn value<S: Source>(values: S, index: usize) -> S::Item {
@@ -63,6 +66,24 @@ fn halve<T: Copy>(lanes: &mut [T; LANES], half: usize, op: impl Fn(T, T) -> T) {
     for lane in 0..half {
         lanes[lane] = op(lanes[lane], lanes[lane + half]);
     }
+}
+
+/// Combines some values, which must exist, in order. `visit` gets each one's index, and the combination up to it.
+#[inline(always)]
+unsafe fn running<T: Element>(
+    values: impl Source<Item = T>,
+    range: Range<usize>,
+    identity: T,
+    op: impl Fn(T, T) -> T,
+    visit: impl Fn(usize, T),
+) -> T {
+    let mut sum = identity;
+    for index in range {
+        // SAFETY: passed on to the caller.
+        sum = op(sum, unsafe { value(values, index) });
+        visit(index, sum);
+    }
+    sum
 }
 
 /// Writes an element that exists. Only a plain store vectorises, and only the other zeroes padding.
@@ -164,22 +185,27 @@ impl Member<'_> {
         identity: T,
         op: impl Fn(T, T) -> T,
     ) {
+        let len = values.count();
         // SAFETY: each element exists, and is this thread's.
         unsafe {
-            let mut own = identity;
+            if len <= SHORT_SCAN && self.geometry.blocks == 1 {
+                running(values, 0..len, identity, &op, |index, sum| put(&out, index, sum));
+                return;
+            }
+            // Each stretch starts afresh, or a long float sum would come to lose its small values.
+            let mut own = Fold::new(identity, &op);
             if self.part + 1 < self.geometry.blocks {
-                for stretch in self.stretches(values.count(), None) {
-                    for index in stretch {
-                        own = op(own, value(values, index));
-                    }
+                for stretch in self.stretches(len, Some(STRETCH)) {
+                    own.add(running(values, stretch, identity, &op, |_, _| ()));
                 }
             }
-            let mut sum = self.between_blocks(own, identity, &op, Reach::Earlier);
-            for stretch in self.stretches(values.count(), None) {
-                for index in stretch {
-                    sum = op(sum, value(values, index));
-                    put(&out, index, sum);
-                }
+            let before = self.between_blocks(own.total(), identity, &op, Reach::Earlier);
+            let mut done = Fold::new(identity, &op);
+            for stretch in self.stretches(len, Some(STRETCH)) {
+                let carry = op(before, done.total());
+                done.add(running(values, stretch, identity, &op, |index, sum| {
+                    put(&out, index, op(carry, sum))
+                }));
             }
         }
     }

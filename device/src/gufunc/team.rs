@@ -81,14 +81,13 @@ impl<'a> Team<'a> {
         identity: T,
         op: impl Fn(T, T) -> T + Sync,
     ) -> T {
-        let mut fold = Fold { levels: [identity; 3], batches: 0, identity, op: &op };
+        let mut fold = Fold::new(identity, &op);
         if self.0.serial {
             self.0.fold_run(values, &mut fold)
         } else {
             self.0.traverse(values, 0..values.count(), &mut fold)
         }
-        let [low, middle, high] = fold.levels;
-        let total = self.0.in_block(op(op(low, middle), high), identity, &op);
+        let total = self.0.in_block(fold.total(), identity, &op);
         self.0.between_blocks(total, identity, &op, Reach::All)
     }
 

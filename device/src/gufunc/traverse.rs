@@ -190,8 +190,8 @@ pub(super) trait Sink<T>: Vectors {
 
 /// Accumulates in levels, so that a long float sum adds numbers of like size.
 pub(super) struct Fold<T, F> {
-    pub levels: [T; 3],
-    pub batches: u32,
+    levels: [T; 3],
+    batches: u32,
     pub identity: T,
     pub op: F,
 }
@@ -214,6 +214,18 @@ impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Fold<T, F> {
 }
 
 impl<T: Copy, F: Fn(T, T) -> T> Fold<T, F> {
+    #[inline(always)]
+    pub fn new(identity: T, op: F) -> Self {
+        Self { levels: [identity; 3], batches: 0, identity, op }
+    }
+
+    /// The combination of all that was added, in that order.
+    #[inline(always)]
+    pub fn total(&self) -> T {
+        let (op, [low, middle, high]) = (&self.op, self.levels);
+        op(high, op(middle, low))
+    }
+
     #[inline(always)]
     pub fn add(&mut self, sum: T) {
         let Self { levels, identity, op, .. } = self;
