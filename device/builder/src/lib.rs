@@ -75,7 +75,8 @@ impl CudaBuilder {
         self
     }
 
-    /// Also leaves the PTX, a file for each entry point, in `folder`, in place of that of earlier builds.
+    /// Also leaves the PTX, a file for each entry point, in `folder`. When an edit outdates a file that
+    /// the last such build left, it is removed.
     #[must_use]
     pub fn copy_to(mut self, folder: impl AsRef<Path>) -> Self {
         self.copy_to = Some(folder.as_ref().to_owned());

@@ -107,7 +107,8 @@ pub fn run(
         let alone = output(link().arg("--only-needed").arg(file("ll")).arg(&whole).args(["-o", "-"]))?;
         // Editing one kernel leaves the others' bitcode as it was.
         let stamp = hash((&alone, recipe)).to_string();
-        if fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
+        let whole_set = file("ptx").exists() && file("deflate").exists();
+        if whole_set && fs::read_to_string(file("stamp")).is_ok_and(|old| old == stamp) {
             return Ok(file("ptx"));
         }
         // If the build is interrupted, the old stamp must not vouch for the new code.

@@ -140,7 +140,10 @@ fn patches(package: &Package, workspace: &Path, device: &Path) -> Result<Table> 
     let file = workspace.join("Cargo.toml");
     let unreadable = || format!("cannot read {}", file.display());
     let mut manifest: Table = fs::read_to_string(&file).context(unreadable)?.parse().context(unreadable)?;
-    let theirs = manifest.remove("patch").unwrap_or(Table::new().into());
+    // The host's build ignores those of a repository that Cargo has fetched.
+    let fetched =
+        workspace.starts_with(home::cargo_home().context(|| "cannot find Cargo's folder".to_owned())?);
+    let theirs = manifest.remove("patch").filter(|_| !fetched).unwrap_or(Table::new().into());
     let mut patches: BTreeMap<String, Table> = theirs.try_into().context(unreadable)?;
     for path in patches.values_mut().flatten().filter_map(|(_, patch)| patch.get_mut("path")) {
         *path = workspace.join(path.as_str().unwrap_or_default()).to_string_lossy().into_owned().into();
