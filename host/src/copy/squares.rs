@@ -16,6 +16,9 @@ const CACHE_LINE: usize = 64;
 /// many, a transpose of 4096 × 4096 `f32`s takes twice as long.
 const STRIP: usize = 4 * CACHE_LINE;
 
+/// How far ahead the first strip is fetched. Without that, a transpose of 42 long rows of `f32`s takes twice as long.
+const LINES_AHEAD: usize = 8;
+
 /// Copies the nest, if each side has runs without gaps that cross the other's.
 ///
 /// # Safety
@@ -87,7 +90,10 @@ unsafe fn transpose<const LANES: usize>(
         for top in starts(0..height, height) {
             let on_new_line = top % line == 0 || top + LANES == height;
             for left in starts(first..width.min(first + strip), width) {
-                // The processor cannot foresee so many short runs.
+                // The processor cannot foresee so many runs. Only the first strip has none before it to fetch them.
+                if on_new_line && first == 0 {
+                    (0..LANES).for_each(|i| prefetch(vector(1, from(left + i), top + LINES_AHEAD * line)));
+                }
                 if on_new_line && left + strip + LANES <= width {
                     (0..LANES).for_each(|i| prefetch(vector(1, from(left + strip + i), top)));
                 }
