@@ -164,11 +164,11 @@ fn inputs_in_f_order(device: &Device) -> Outcome {
     let (long, many) = (sized(device, 200, 16_000), sized(device, 5, 50));
     for shape in [
         &[long, 601][..],
-        &[3, long / 3, 601],
+        &[3, long / 3, 1101],
         &[9, 1500],
         // The CPU transposes the first of these in pieces, and its cores share the columns of the second.
-        &[400, 601],
-        &[3, if device.kind() == DeviceKind::Simulator { 2001 } else { 200_001 }],
+        &[400, 1101],
+        &[3, if device.kind() == DeviceKind::Simulator { 2001 } else { 270_001 }],
         &[many, 7, 11, 13, 5],
         &[40, many, 70, 3],
         &[500, many, 3, 9],
@@ -180,8 +180,9 @@ fn inputs_in_f_order(device: &Device) -> Outcome {
 }
 
 fn long_columns_in_and_out(device: &Device) -> Outcome {
-    let (mut random, long) = (Rng::with_seed(14), 701);
-    for columns in [3, 70, sized(device, 400, 4000)] {
+    let mut random = Rng::with_seed(14);
+    // The CPU takes the first through buffers, in several boxes.
+    for (long, columns) in [(45, 3001), (1101, 3), (1101, 70), (1101, sized(device, 400, 4000))] {
         let mut operand =
             || Operand::<u32>::new(device, &mut random, Embedding::dense(&[columns, long], [1, 0]));
         let (x, out, host) = (operand()?, operand()?, iota(&[long, columns], |k| k));

@@ -65,7 +65,7 @@ fn copies_need_no_temporary(device: &Device) -> Outcome {
 
 /// A copy would be left in the pool's cache.
 fn strided_operands_are_not_copied(device: &Device) -> Outcome {
-    let side = sized(device, 600, 8000);
+    let side = sized(device, 1100, 8000);
     let (x, row) = (device.full([side, 2 * side], 1f32)?.slice(s![.., 1..;2])?, device.full(side, 2f32)?);
     let mut out = device.empty::<f32>([side, side])?;
     device.release_cached_memory()?;

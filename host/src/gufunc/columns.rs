@@ -1,16 +1,11 @@
 //! On the CPU, transposes operands whose cores run down long columns, since each element would cost a line of the cache.
 
-use ndcuda_device::gufunc::Habit;
-
 use super::run::Job;
 use crate::copy;
 use crate::device::DeviceKind;
 use crate::error::Result;
 use crate::layout::{Layout, Order};
-use crate::plan::tuning::{
-    BOX_BYTES, CACHE_PERIOD, MAX_CACHED_COLUMN, MAX_COLLIDING_COLUMN_LEN, MAX_COLUMN_LEN,
-    MAX_REREAD_COLUMN_LEN, SCRATCH_DIVISOR,
-};
+use crate::plan::tuning::{MAX_PACKED_CORE, SCRATCH_DIVISOR};
 use crate::raw::RawArray;
 
 impl Job<'_> {
@@ -23,16 +18,9 @@ impl Job<'_> {
         let size = |k: usize| self.shapes.core_size(k, &operands[k].layout);
         let is_long = |&k: &usize| {
             let (layout, loops) = (&operands[k].layout, self.shapes.loop_rank(k, &operands[k].layout));
-            let steps = || layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
-            let fastest = steps().min_by_key(|(_, (_, stride))| stride.unsigned_abs());
-            let collides = steps().any(|(axis, (_, stride))| axis >= loops && stride % CACHE_PERIOD == 0);
-            let most = match self.overload.signature.habit {
-                Habit::Passes => MAX_REREAD_COLUMN_LEN,
-                // Smaller pieces would cost more than the collisions.
-                _ if collides && layout.nbytes() > SCRATCH_DIVISOR * BOX_BYTES => MAX_COLLIDING_COLUMN_LEN,
-                _ => MAX_COLUMN_LEN,
-            };
-            size(k) > MAX_CACHED_COLUMN.min(most * layout.item_size).max(layout.item_size)
+            let steps = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
+            let fastest = steps.min_by_key(|(_, (_, stride))| stride.unsigned_abs());
+            size(k) > MAX_PACKED_CORE.max(layout.item_size)
                 && fastest.is_some_and(|(axis, (_, stride))| stride != 0 && axis < loops)
         };
         let long = Vec::from_iter((0..operands.len()).filter(is_long));

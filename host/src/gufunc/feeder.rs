@@ -1,6 +1,6 @@
 //! Hands a gufunc's body its rows on the CPU, a box at a time.
 //!
-//! A ufunc's loop vectorises only on operands without gaps. So the others pass through buffers, as on a GPU they
+//! A body's loops vectorise only on operands without gaps. So the others pass through buffers, as on a GPU they
 //! pass through shared memory.
 
 use ndcuda_device::gufunc::Signature;
@@ -35,24 +35,32 @@ impl<'a> Feeder<'a> {
         Self { signature, params, plan, boxes: plan.nest.cut(plan.sides.clone()) }
     }
 
-    /// Sends a ufunc's operand `k` to its buffer, unless it will do where it is.
-    unsafe fn divert(&self, rows: &mut Rows, k: usize, buffer: &mut Buffer) {
-        let (core, last) = (&self.signature.operands[k], self.signature.operands.len() - 1);
+    /// If operand `k` will not do where it is, the axes of its core.
+    fn misfit(&self, rows: &Rows, k: usize) -> Option<&[(usize, isize)]> {
+        if !self.signature.takes_lines() {
+            return self.plan.packed.iter().find(|(packed, _)| *packed == k).map(|(_, axes)| &axes[..]);
+        }
+        let (size, last) = (self.signature.operands[k].item_size, self.signature.operands.len() - 1);
         // In a call in place, the compiler's own check for overlap would turn vectors off.
         let overlaps = k != last && rows.origins[k] == rows.origins[last];
-        if !overlaps && rows.dense_len(k, core.item_size) >= rows.len().min(MIN_LINE) {
-            return;
-        }
-        let vectors = (rows.len() * core.item_size).div_ceil(Vector::SIZE);
+        (overlaps || rows.dense_len(k, size) < rows.len().min(MIN_LINE)).then_some(&[])
+    }
+
+    /// Sends operand `k` to its buffer, if it needs that.
+    unsafe fn divert(&self, rows: &mut Rows, k: usize, buffer: &mut Buffer) {
+        let Some(axes) = self.misfit(rows, k) else { return };
+        let core = &self.signature.operands[k];
+        let size = axes.iter().map(|(extent, _)| extent).product::<usize>() * core.item_size;
+        let vectors = (rows.len() * size).div_ceil(Vector::SIZE);
         buffer.room.resize(buffer.room.len().max(vectors), Vector::ZERO);
         let address = buffer.room.as_mut_ptr().expose_provenance() as u64;
-        let copy = rows.packing(k, address, core.item_size);
+        let copy = rows.packing(k, axes, address, core.item_size);
         // A broadcast input is often the same from box to box.
         if self.params.operands[k].moves(core.role, false) && buffer.copy.as_ref() != Some(&copy) {
             // SAFETY: the buffer has room, and the caller vouches for the operand.
             unsafe { host::copy(&copy, core.item_size, None) };
         }
-        (*rows, buffer.copy) = (rows.with_dense(k, address, core.item_size), Some(copy));
+        (*rows, buffer.copy) = (rows.with_dense(k, address, size), Some(copy));
     }
 }
 
@@ -60,7 +68,8 @@ impl<'a> Feeder<'a> {
 unsafe impl Feed for Feeder<'_> {
     unsafe fn feed(&self, thread: usize, body: &dyn Fn(&Plane)) {
         let Boxes { share, dense, .. } = *self.plan;
-        let cores = if self.signature.takes_lines() { self.signature.operands } else { &[] };
+        let buffered = self.signature.takes_lines() || !self.plan.packed.is_empty();
+        let cores = if buffered { self.signature.operands } else { &[] };
         let mut buffers = SmallVec::<[_; 4]>::from_iter(cores.iter().map(|core| (core, Buffer::default())));
         for number in thread * share..self.boxes.count.min((thread + 1) * share) {
             let mut rows = self.boxes.get(number);

@@ -148,9 +148,12 @@ impl<const K: usize> Nest<K> {
         nest
     }
 
-    /// The copy of operand `k`, in the order of the loops, to items of `size` bytes from `address` on.
-    pub fn packing(&self, k: usize, address: u64, size: usize) -> Nest<2> {
-        let axes = self.axes.iter().map(|axis| Axis { extent: axis.extent, strides: [0, axis.strides[k]] });
+    /// The copy of operand `k`, in the order of the loops, to items of `size` bytes from `address` on. `core` has the
+    /// extents and strides of its axes within the loops, the fastest first.
+    pub fn packing(&self, k: usize, core: &[(usize, isize)], address: u64, size: usize) -> Nest<2> {
+        let core = core.iter().map(|&(extent, stride)| (extent, stride as i64));
+        let loops = self.axes.iter().map(|axis| (axis.extent, axis.strides[k]));
+        let axes = core.chain(loops).map(|(extent, stride)| Axis { extent, strides: [0, stride] });
         Nest { origins: [0, self.origins[k]], axes: axes.collect() }.with_dense(0, address, size)
     }
 

@@ -33,7 +33,7 @@ impl Planner<'_> {
             (!core.role.is_output() && core.item_size == word && operand.spread == Spread::Strided && aligned)
                 .then(|| Nest {
                     origins: [0, operand.address % Vector::SIZE as u64],
-                    ..nest.packing(k, 0, word)
+                    ..nest.packing(k, &[], 0, word)
                 })
         };
         let pairs = || self.operands().filter_map(source).filter(|pair| pair.moves_throughout(1));

@@ -1,13 +1,15 @@
 //! Plans for the CPU, whose cores each take boxes of rows that their caches hold.
 
-use ndcuda_device::gufunc::Variant;
 use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS};
+use ndcuda_device::gufunc::{Habit, Variant};
+use ndcuda_device::vector::Vector;
 
 use super::{GufuncPlan, Planner};
 use crate::layout::PerAxis;
 use crate::plan::Nest;
 use crate::plan::tuning::{
-    BOX_BYTES, BYTES_PER_CORE, BYTES_PER_TASK, COLUMNS_IN_TURNS, MAX_CACHED_COLUMN, MIN_TURN, TASKS_PER_CORE,
+    BOX_BYTES, BYTES_PER_CORE, BYTES_PER_TASK, COLUMNS_IN_TURNS, MAX_PACKED_CORE, MIN_PACKED_LEN,
+    MIN_REREAD_PACKED_LEN, MIN_TURN, PACKED_BOX_BYTES, TASKS_PER_CORE,
 };
 
 /// The rows of a launch on the CPU.
@@ -17,7 +19,9 @@ pub struct Boxes {
     pub sides: PerAxis<usize>,
     /// The boxes that each thread takes.
     pub share: usize,
-    /// Whether every core is in C order, with no gaps.
+    /// The operands whose cores pass through buffers, each with the extents and strides of its core, the last first.
+    pub packed: Vec<(usize, PerAxis<(usize, isize)>)>,
+    /// Whether the body then finds every core in C order, with no gaps.
     pub dense: bool,
 }
 
@@ -27,7 +31,7 @@ impl Planner<'_> {
         let main = self.main_operand();
         let columnar = |axis: usize| self.is_nearer_than_core(main, nest.axes[axis].strides[main]);
         if self.signature.team
-            && self.core_size(main) > MAX_CACHED_COLUMN
+            && self.core_size(main) > MAX_PACKED_CORE
             && nest.fastest_axis(main).is_some_and(columnar)
         {
             return self.in_turns(nest.simplified(main));
@@ -37,18 +41,44 @@ impl Planner<'_> {
         let row_size = self.row_size().max(1);
         let per_task =
             self.rows().div_ceil(TASKS_PER_CORE * self.device.multiprocessors).max(BYTES_PER_TASK / row_size);
-        let sides = nest.box_sides(per_task.min(BOX_BYTES / row_size), std::array::from_fn(weight));
+        let gapped = self.operands().filter(|&k| !self.has_dense_cores(k));
+        let packs = self.is_worth_packing(gapped.clone());
+        let packed = Vec::from_iter(gapped.clone().filter(|_| packs).map(|k| (k, self.core(k).collect())));
+        // A buffer has a core for each row, even of a broadcast operand.
+        let cached = match packs {
+            true => PACKED_BOX_BYTES / row_size.max(gapped.clone().map(|k| self.core_size(k)).sum()),
+            false => BOX_BYTES / row_size,
+        };
+        let sides = nest.box_sides(per_task.min(cached), std::array::from_fn(weight));
         let share = (per_task / sides.iter().product::<usize>()).max(1);
         let blocks = nest.cut(sides.clone()).count.div_ceil(share);
-        let dense = self.operands().all(|k| self.has_dense_cores(k));
-        self.on_cores(Boxes { nest, sides, share, dense }, blocks, 1)
+        let dense = gapped.count() == packed.len();
+        self.on_cores(Boxes { nest, sides, share, packed, dense }, blocks, 1)
+    }
+
+    /// Whether to copy these operands' cores to buffers, so that the body's loops vectorise. That takes all of them.
+    fn is_worth_packing(&self, mut gapped: impl Iterator<Item = usize> + Clone) -> bool {
+        let least =
+            if self.signature.habit == Habit::Passes { MIN_REREAD_PACKED_LEN } else { MIN_PACKED_LEN };
+        let fits = |k: usize| {
+            (1..=MAX_PACKED_CORE).contains(&self.core_size(k))
+                && self.signature.operands[k].item_align <= Vector::SIZE
+        };
+        // A row that cores might share must stay where they all see it.
+        self.core_size(self.main_operand()) < BYTES_PER_CORE
+            && gapped.clone().all(fits)
+            && gapped.any(|k| self.core_size(k) >= least * self.signature.operands[k].item_size)
     }
 
     /// For long columns. Each has a thread, and a block's threads take turns, so that they share lines of the cache.
     fn in_turns(&mut self, nest: Nest<MAX_OPERANDS>) -> GufuncPlan {
         let (blocks, sides) =
             (self.rows().div_ceil(COLUMNS_IN_TURNS), PerAxis::from_elem(1, nest.axes.len()));
-        self.on_cores(Boxes { nest, sides, share: 1, dense: false }, blocks, self.rows().div_ceil(blocks))
+        self.on_cores(
+            Boxes { nest, sides, share: 1, packed: Vec::new(), dense: false },
+            blocks,
+            self.rows().div_ceil(blocks),
+        )
     }
 
     fn on_cores(&mut self, boxes: Boxes, blocks: usize, threads: usize) -> GufuncPlan {

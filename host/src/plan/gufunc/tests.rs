@@ -72,7 +72,7 @@ fn every_variant_has_its_shapes() {
         let ufunc = |loops| planned(&UFUNC, &device, (1, [0, 0]), loops).variant;
         assert_eq!(ufunc(&[(256 * 384, [1, 1])]), Variant::Direct);
         assert_eq!(ufunc(&[(384, [256, 1]), (256, [1, 384])]), Variant::Tiled);
-        assert_eq!(planned(&PLAIN, &device, (701, [400, 400]), &[(400, [1, 1])]).variant, Variant::Direct);
+        assert_eq!(planned(&PLAIN, &device, (1101, [400, 400]), &[(400, [1, 1])]).variant, Variant::Direct);
     }
 }
 
@@ -91,4 +91,21 @@ fn long_columns_take_turns_on_the_cpu() {
     let plan = planned(&TEAM, &cpu, (1 << 20, [17, 17]), &[(17, [1, 1])]);
     assert_eq!((plan.blocks, plan.threads, plan.share_rows(8)), (1, 17, (8, 8)));
     assert_eq!(planned(&TEAM, &cpu, (100, [17, 17]), &[(17, [1, 1])]).threads, 1);
+}
+
+#[test]
+fn short_cores_with_gaps_pass_through_buffers_on_the_cpu() {
+    let cpu = device(DeviceKind::Cpu, 8, 0);
+    let packed = |plan: GufuncPlan| {
+        plan.boxes.map(|boxes| (Vec::from_iter(boxes.packed.iter().map(|(k, _)| *k)), boxes.dense))
+    };
+    let columns = |n| packed(planned(&PLAIN, &cpu, (n, [5000, 1]), &[(5000, [1, n])]));
+    assert_eq!(columns(100), Some((vec![0], true)));
+    assert_eq!([columns(5), columns(5000)], [Some((vec![], false)), Some((vec![], false))]);
+
+    // Each core would write its own buffer over the others' results.
+    const LOPSIDED: &[Core] =
+        &[Core { item_size: 1 << 16, ..words(&[0], Role::View) }, words(&[0], Role::Out)];
+    let shared = planned(&signature(N, LOPSIDED, Some(Habit::Passes)), &cpu, (64, [1 << 14, 2]), &[]);
+    assert_eq!((shared.share_rows(8), packed(shared)), ((4, 4), Some((vec![], false))));
 }

@@ -1,19 +1,16 @@
 //! Thresholds for the CPU. Figures were measured on two cores of an AMD EPYC.
 
-/// The longest core, in bytes, that the CPU reads down a column, while its cache holds the lines for the next: a guess.
-pub const MAX_CACHED_COLUMN: usize = 2 << 10;
+/// The longest core with gaps, in bytes, that passes through a buffer. At 10 KB a box has too few columns to gain.
+pub const MAX_PACKED_CORE: usize = 4 << 10;
 
-/// The same in elements. Down 1500 bytes, a sum is three times as fast after a transpose.
-pub const MAX_COLUMN_LEN: usize = 512;
+/// The fewest elements for which that pays. A sum down 42 `f32`s gains twofold, and one down 24 `f64`s loses a quarter.
+pub const MIN_PACKED_LEN: usize = 32;
 
-/// The same for a body that reads its row again. Softmax over 20 `f32`s gains two thirds by a transpose.
-pub const MAX_REREAD_COLUMN_LEN: usize = 16;
+/// The same for a body that reads its row again. Softmax over 12 `f32`s gains a third.
+pub const MIN_REREAD_PACKED_LEN: usize = 12;
 
-/// The same if the elements collide in the cache. A scan of 64 `f32`s gains severalfold, and a sum of 24 `f64`s loses half.
-pub const MAX_COLLIDING_COLUMN_LEN: usize = 63;
-
-/// Addresses a multiple of this apart compete for a few lines of the cache.
-pub const CACHE_PERIOD: isize = 4096;
+/// In place of `BOX_BYTES`, where there are such buffers. With twice as many, a scan is a fifth slower.
+pub const PACKED_BOX_BYTES: usize = 256 << 10;
 
 /// Longer columns are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
 /// usually rounds it.
