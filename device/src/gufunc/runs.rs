@@ -16,7 +16,7 @@ const LANES: usize = 16;
 /// The values that it takes before it combines those.
 const STRETCH: usize = 64 * LANES;
 
-/// A scan of at most so many values carries one running value.
+/// A scan of at most so many values carries one running value, which saves it a second operation on each.
 const SHORT_SCAN: usize = 256;
 
 /// The value at `index`, which must exist.
