@@ -51,11 +51,7 @@ unsafe fn combine<T: Element>(
             halve(&mut lanes, 2, &op);
             halve(&mut lanes, 1, &op);
         }
-        let mut sum = lanes[0];
-        for index in start..end {
-            sum = op(sum, value(values, index));
-        }
-        sum
+        running(values, start..end, lanes[0], op, |_, _| ())
     }
 }
 
@@ -68,16 +64,15 @@ fn halve<T: Copy>(lanes: &mut [T; LANES], half: usize, op: impl Fn(T, T) -> T) {
     }
 }
 
-/// Combines some values, which must exist, in order. `visit` gets each one's index, and the combination up to it.
+/// Combines some values, which must exist, in order onto `sum`. `visit` gets each one's index, and the combination up to it.
 #[inline(always)]
 unsafe fn running<T: Element>(
     values: impl Source<Item = T>,
     range: Range<usize>,
-    identity: T,
+    mut sum: T,
     op: impl Fn(T, T) -> T,
     visit: impl Fn(usize, T),
 ) -> T {
-    let mut sum = identity;
     for index in range {
         // SAFETY: passed on to the caller.
         sum = op(sum, unsafe { value(values, index) });

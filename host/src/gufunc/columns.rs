@@ -17,11 +17,12 @@ impl Job<'_> {
         }
         let size = |k: usize| self.shapes.core_size(k, &operands[k].layout);
         let is_long = |&k: &usize| {
-            let (layout, loops) = (&operands[k].layout, self.shapes.loop_rank(k, &operands[k].layout));
+            let layout = &operands[k].layout;
             let steps = layout.axes().enumerate().filter(|(_, (extent, _))| *extent > 1);
             let fastest = steps.min_by_key(|(_, (_, stride))| stride.unsigned_abs());
             size(k) > MAX_PACKED_CORE.max(layout.item_size)
-                && fastest.is_some_and(|(axis, (_, stride))| stride != 0 && axis < loops)
+                && fastest
+                    .is_some_and(|(axis, (_, stride))| stride != 0 && axis < self.shapes.loop_rank(k, layout))
         };
         let long = Vec::from_iter((0..operands.len()).filter(is_long));
         if long.is_empty() {

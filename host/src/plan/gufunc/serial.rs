@@ -41,33 +41,33 @@ impl Planner<'_> {
         let row_size = self.row_size().max(1);
         let per_task =
             self.rows().div_ceil(TASKS_PER_CORE * self.device.multiprocessors).max(BYTES_PER_TASK / row_size);
-        let gapped = self.operands().filter(|&k| !self.has_dense_cores(k));
-        let packs = self.is_worth_packing(gapped.clone());
-        let packed = Vec::from_iter(gapped.clone().filter(|_| packs).map(|k| (k, self.core(k).collect())));
-        // A buffer has a core for each row, even of a broadcast operand.
-        let cached = match packs {
-            true => PACKED_BOX_BYTES / row_size.max(gapped.clone().map(|k| self.core_size(k)).sum()),
-            false => BOX_BYTES / row_size,
+        let gapped = Vec::from_iter(self.operands().filter(|&k| !self.has_dense_cores(k)));
+        let (packed, cached) = if self.is_worth_packing(&gapped) {
+            // A buffer has a core for each row, even of a broadcast operand.
+            let size = row_size.max(gapped.iter().map(|&k| self.core_size(k)).sum());
+            (gapped.iter().map(|&k| (k, self.core(k).collect())).collect(), PACKED_BOX_BYTES / size)
+        } else {
+            (Vec::new(), BOX_BYTES / row_size)
         };
         let sides = nest.box_sides(per_task.min(cached), std::array::from_fn(weight));
         let share = (per_task / sides.iter().product::<usize>()).max(1);
         let blocks = nest.cut(sides.clone()).count.div_ceil(share);
-        let dense = gapped.count() == packed.len();
+        let dense = gapped.len() == packed.len();
         self.on_cores(Boxes { nest, sides, share, packed, dense }, blocks, 1)
     }
 
     /// Whether to copy these operands' cores to buffers, so that the body's loops vectorise. That takes all of them.
-    fn is_worth_packing(&self, mut gapped: impl Iterator<Item = usize> + Clone) -> bool {
+    fn is_worth_packing(&self, gapped: &[usize]) -> bool {
         let least =
             if self.signature.habit == Habit::Passes { MIN_REREAD_PACKED_LEN } else { MIN_PACKED_LEN };
-        let fits = |k: usize| {
+        let fits = |&k: &usize| {
             (1..=MAX_PACKED_CORE).contains(&self.core_size(k))
                 && self.signature.operands[k].item_align <= Vector::SIZE
         };
         // A row that cores might share must stay where they all see it.
         self.core_size(self.main_operand()) < BYTES_PER_CORE
-            && gapped.clone().all(fits)
-            && gapped.any(|k| self.core_size(k) >= least * self.signature.operands[k].item_size)
+            && gapped.iter().all(fits)
+            && gapped.iter().any(|&k| self.core_size(k) >= least * self.signature.operands[k].item_size)
     }
 
     /// For long columns. Each has a thread, and a block's threads take turns, so that they share lines of the cache.

@@ -12,8 +12,8 @@ pub const MIN_REREAD_PACKED_LEN: usize = 12;
 /// In place of `BOX_BYTES`, where there are such buffers. With twice as many, a scan is a fifth slower.
 pub const PACKED_BOX_BYTES: usize = 256 << 10;
 
-/// Longer columns are transposed into scratch that is this many times smaller than the operands: under 5%, as the pool
-/// usually rounds it.
+/// Columns past `MAX_PACKED_CORE` are transposed into scratch that is this many times smaller than the operands: under
+/// 5%, as the pool usually rounds it.
 pub const SCRATCH_DIVISOR: usize = 22;
 
 /// The most such columns that take turns on one core.
