@@ -82,7 +82,7 @@ def built_in(op: str, x: Array, y: Array, axis: int, words: dict[str, bool]) -> 
         take=([x, backwards], partial(np.take, axis=axis)),
         nonzero=([laid_out(mask, words) if op == "nonzero" else None], np.flatnonzero),
         masked=([x, mask], lambda x, mask: x[mask]),
-        concatenate=([x, x], lambda *arrays: np.concatenate(arrays, axis)),
+        concatenate=([x, y], lambda *arrays: np.concatenate(arrays, axis)),
         full=([], lambda: np.full(x.shape, 50, x.dtype)),
     )
     return (*cases[op], None) if op in cases else None

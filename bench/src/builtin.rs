@@ -87,10 +87,12 @@ fn measure_for<T: Real + Summand>(
             b.check(timed, 1, |k| vec![b.at(0, positions[k])])
         }
         "concatenate" => {
-            let timed = b.time(2 * size, || ndcuda::concatenate(&[x.view(), x.view()], axis));
+            // A second view of the same memory would come from the cache.
+            let twin = b.input(0, b.shape)?;
+            let timed = b.time(2 * size, || ndcuda::concatenate(&[x.view(), twin.view()], axis));
             b.check(timed, 1, |k| vec![element(k / inner / extent / 2, k / inner % extent, k)])
         }
-        _ => b.check(b.time(0, || device.full(b.shape, 50u8.cast::<T>())), 1, |_| vec![50.0]),
+        _ => b.check(b.time(0, || device.full(b.shape, 50u8.convert::<T>())), 1, |_| vec![50.0]),
     }
 }
 

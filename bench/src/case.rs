@@ -32,7 +32,7 @@ impl<'a, T: Number> Case<'a, T> {
     }
 
     pub fn at(&self, seed: u64, index: usize) -> f64 {
-        data::value::<T>(seed, index).cast()
+        data::value::<T>(seed, index).convert()
     }
 
     pub fn row(&self, seed: u64, row: usize) -> impl Iterator<Item = f64> + Clone {

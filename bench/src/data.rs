@@ -10,7 +10,7 @@ use crate::workload::{Layout, Workload};
 
 /// Element `index`, in C order, of the input numbered `seed`: uniform in 0..100.
 pub fn value<T: Number>(seed: u64, index: usize) -> T {
-    (fastrand::Rng::with_seed(seed << 56 | index as u64).f32() * 100.0).cast()
+    (fastrand::Rng::with_seed(seed << 56 | index as u64).f32() * 100.0).convert()
 }
 
 pub fn on_host<T: Number>(seed: u64, len: usize) -> Vec<T> {
@@ -68,7 +68,7 @@ pub fn check_rows<T: Number>(
         );
         let scale = expected.iter().fold(0.0f64, |most, value| most.max(value.abs()));
         for (column, expected) in expected.into_iter().enumerate() {
-            let actual: f64 = actual[row * row_len + column].cast();
+            let actual: f64 = actual[row * row_len + column].convert();
             ensure!(
                 (actual - expected).abs() <= tolerance * scale.max(1.0),
                 "wrong result at row {row}, element {column}: {actual}, not {expected}"
@@ -85,7 +85,7 @@ pub fn check_moved<T: Number>(
     source: impl Fn(usize) -> usize + Sync,
 ) -> Result<()> {
     ensure!(actual.len() == len, "the result has {} elements, not {len}", actual.len());
-    check_rows(actual, 1, 1, 0.0, |index| vec![value::<T>(0, source(index)).cast()])
+    check_rows(actual, 1, 1, 0.0, |index| vec![value::<T>(0, source(index)).convert()])
 }
 
 /// A copy on the host, with the same strides.

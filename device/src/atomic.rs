@@ -117,7 +117,7 @@ impl<T: Real> Atomic<'_, T> {
     #[track_caller]
     pub fn fetch_sub(self, value: T) -> T {
         let negated =
-            if T::TYPE.is_integer() { cast(value.cast::<u64>().wrapping_neg()) } else { value * cast(-1) };
+            if T::TYPE.is_integer() { cast(value.convert::<u64>().wrapping_neg()) } else { value * cast(-1) };
         self.fetch_add(negated)
     }
 
@@ -212,7 +212,7 @@ impl<T: Real + BitAnd> Atomic<'_, T> {
 
 #[inline(always)]
 fn cast<T: Real>(value: impl Real) -> T {
-    value.cast()
+    value.convert()
 }
 
 #[inline(always)]

@@ -17,7 +17,7 @@ macro_rules! functions {
             /// The nearest value to a constant, for generic code: `T::of(0.5)`.
             #[inline(always)]
             fn of(value: f64) -> Self {
-                crate::number::Number::cast(value)
+                crate::number::Number::convert(value)
             }
         }
 

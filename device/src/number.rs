@@ -23,17 +23,17 @@ pub trait Number: Element<Item = Self> + PartialEq + core::fmt::Debug + sealed::
     fn plus(self, other: Self) -> Self;
 
     #[doc(hidden)]
-    fn widen(self) -> Wide;
+    fn to_wide(self) -> Wide;
 
     #[doc(hidden)]
-    fn narrow(value: Wide) -> Self;
+    fn from_wide(value: Wide) -> Self;
 
     /// Converts as NumPy's `astype` does: integers wrap, floats round to nearest and truncate
     /// towards integers, and a complex number loses its imaginary part. Where NumPy leaves the
     /// result open, a float saturates and NaN becomes 0.
     #[inline(always)]
-    fn cast<U: Number>(self) -> U {
-        U::narrow(self.widen())
+    fn convert<U: Number>(self) -> U {
+        U::from_wide(self.to_wide())
     }
 }
 
@@ -167,12 +167,12 @@ macro_rules! number {
             }
 
             #[inline(always)]
-            fn widen(self) -> Wide {
+            fn to_wide(self) -> Wide {
                 $widen(self)
             }
 
             #[inline(always)]
-            fn narrow(value: Wide) -> Self {
+            fn from_wide(value: Wide) -> Self {
                 $narrow(value)
             }
         }
@@ -211,7 +211,7 @@ primitive! {
 macro_rules! floats {
     ($($type:ty: $variant:ident, $complex:ident, $wide:ident;)*) => {$(
         number!($type: $variant, 0.0, 1.0, Add::add, |re| Wide::$wide(Complex::new(re, 0.0)),
-            |value| Complex::<$type>::narrow(value).re);
+            |value| Complex::<$type>::from_wide(value).re);
 
         impl Real for $type {
             const LOWEST: Self = Self::NEG_INFINITY;
@@ -235,10 +235,10 @@ floats! {
 
 macro_rules! halves {
     ($($type:ident: $variant:ident;)*) => {$(
-        number!($type: $variant, $type::ZERO, $type::ONE, Add::add, |value: Self| value.to_f32().widen(),
+        number!($type: $variant, $type::ZERO, $type::ONE, Add::add, |value: Self| value.to_f32().to_wide(),
             |value| match value {
                 Wide::Single(value) => Self::from_f32(value.re),
-                other => Self::from_f32(round_to_odd(f64::narrow(within_53_bits(other)))),
+                other => Self::from_f32(round_to_odd(f64::from_wide(within_53_bits(other)))),
             }
         );
 

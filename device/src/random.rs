@@ -55,12 +55,12 @@ impl Rng {
     #[inline]
     pub fn uniform<T: Float>(&mut self) -> T {
         let digits = match T::TYPE {
-            NumberType::F64 => return ((self.next_u64() >> 11) as f64 / (1u64 << 53) as f64).cast(),
+            NumberType::F64 => return ((self.next_u64() >> 11) as f64 / (1u64 << 53) as f64).convert(),
             NumberType::F32 => f32::MANTISSA_DIGITS,
             NumberType::F16 => half::f16::MANTISSA_DIGITS,
             _ => half::bf16::MANTISSA_DIGITS,
         };
-        ((self.next_u32() >> (32 - digits)) as f32 / (1u32 << digits) as f32).cast()
+        ((self.next_u32() >> (32 - digits)) as f32 / (1u32 << digits) as f32).convert()
     }
 
     /// A number from the standard normal distribution: the first of [`normal_pair`](Self::normal_pair).
@@ -74,9 +74,9 @@ impl Rng {
     #[inline]
     pub fn normal_pair<T: Float>(&mut self) -> [T; 2] {
         if T::TYPE == NumberType::F64 {
-            box_muller::<f64, 11>(self.uniform(), self.uniform()).map(Number::cast)
+            box_muller::<f64, 11>(self.uniform(), self.uniform()).map(Number::convert)
         } else {
-            box_muller::<f32, 5>(self.uniform(), self.uniform()).map(Number::cast)
+            box_muller::<f32, 5>(self.uniform(), self.uniform()).map(Number::convert)
         }
     }
 }
@@ -108,10 +108,10 @@ fn box_muller<T: Float, const TERMS: usize>(u: T, v: T) -> [T; 2] {
 
     // 1 - u = m · 2^exponent with m from √½ to √2, and ln m = 2 atanh((m - 1) / (m + 1)).
     let x = T::ONE - u;
-    let exponent = (x.cast::<f64>().to_bits() as i64 - FRAC_1_SQRT_2.to_bits() as i64) >> 52;
-    let m = x * (1u64 << -exponent).cast();
+    let exponent = (x.convert::<f64>().to_bits() as i64 - FRAC_1_SQRT_2.to_bits() as i64) >> 52;
+    let m = x * (1u64 << -exponent).convert();
     let s = (m - T::ONE) / (m + T::ONE);
-    let ln = exponent.cast::<T>() * T::of(LN_2) + s * series(s * s, |k| 2.0 / (2 * k + 1) as f64);
+    let ln = exponent.convert::<T>() * T::of(LN_2) + s * series(s * s, |k| 2.0 / (2 * k + 1) as f64);
     let radius = (T::of(-2.0) * ln).abs().sqrt();
 
     // The angle is a whole number of quarter turns, and at most an eighth of a turn more or less.
@@ -119,7 +119,7 @@ fn box_muller<T: Float, const TERMS: usize>(u: T, v: T) -> [T; 2] {
     let a = (v * T::of(4.0) - quarters) * T::of(FRAC_PI_2);
     let cos = series(-a * a, |k| inverse_factorial(2 * k));
     let sin = a * series(-a * a, |k| inverse_factorial(2 * k + 1));
-    let [cos, sin] = match quarters.cast::<u32>() % 4 {
+    let [cos, sin] = match quarters.convert::<u32>() % 4 {
         0 => [cos, sin],
         1 => [-sin, cos],
         2 => [-cos, -sin],

@@ -33,7 +33,7 @@ pub(crate) struct State {
 #[derive(Default)]
 struct Timelines {
     /// By number. The first is the default.
-    all: SmallVec<[&'static Timeline; 8]>,
+    all: SmallVec<&'static Timeline, 8>,
     /// Those that no [`Stream`](crate::Stream) has.
     spare: Vec<&'static Timeline>,
 }
@@ -187,7 +187,7 @@ impl Device {
         self.0.default.wait()
     }
 
-    pub(crate) fn timelines(&self) -> SmallVec<[&'static Timeline; 8]> {
+    pub(crate) fn timelines(&self) -> SmallVec<&'static Timeline, 8> {
         self.0.timelines.lock().all.clone()
     }
 

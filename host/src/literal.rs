@@ -11,14 +11,14 @@ use crate::raw::{Item, Memory, RawArray};
 
 /// Converts a host scalar. Floats may round, but nothing else may be lost.
 pub(crate) fn convert<S: Number, T: Number>(value: S) -> Result<T> {
-    let converted: T = value.cast();
+    let converted: T = value.convert();
     let exact = |wide| match wide {
         Wide::Signed(value) => Some(i128::from(value)),
         Wide::Unsigned(value) => Some(i128::from(value)),
         _ => None,
     };
-    let (before, after) = (value.cast::<c128>(), converted.cast::<c128>());
-    let fits = match (exact(value.widen()), exact(converted.widen())) {
+    let (before, after) = (value.convert::<c128>(), converted.convert::<c128>());
+    let fits = match (exact(value.to_wide()), exact(converted.to_wide())) {
         (Some(before), Some(after)) => before == after,
         (None, Some(after)) => before.im == 0.0 && before.re.fract() == 0.0 && before.re as i128 == after,
         (_, None) => (after.is_finite() || !before.is_finite()) && (T::TYPE.is_complex() || before.im == 0.0),

@@ -92,9 +92,9 @@ impl Place for Resident {
     type Unfilled<T: Element> = DeviceArray<T>;
 
     fn allocate<T: Element>(device: &Device, shape: &[usize]) -> Result<(DeviceArray<T>, RawArray)> {
-        let array = device.empty(shape)?;
-        let raw = array.raw.clone();
-        Ok((array, raw))
+        let raw =
+            RawArray::allocate(device, Layout::dense(shape, size_of::<T>(), Order::C)?, Item::of::<T>())?;
+        Ok((DeviceArray::new(raw.clone()), raw))
     }
 
     unsafe fn finish<T: Element>(array: DeviceArray<T>) -> DeviceArray<T> {

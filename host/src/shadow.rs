@@ -60,7 +60,7 @@ pub fn check(array: &RawArray) -> Result<()> {
         unsafe {
             let shadow = std::slice::from_raw_parts(shadow, size);
             let fields = array.item.zero_padding.map(|zero_padding| {
-                let mut fields = SmallVec::<[u8; 64]>::from_slice(shadow);
+                let mut fields = SmallVec::<u8, 64>::from(shadow);
                 zero_padding(fields.as_mut_ptr());
                 fields
             });

@@ -81,9 +81,12 @@ class Gufuncs(unittest.TestCase):
         self.assertEqual((records.dtype, records.tolist()), (np.dtype("i1, i8", align=True), [(-1, -7), (1, 9)]))
         named = np.dtype(list(zip(np.array(["f0", "f1"]), ["i1", "i8"], strict=True)), align=True)
         assert_array_equal(series.sign_of(records.view(named)), [-1, 1])
-        # A record scalar is a view.
-        series.signed(5, out=records[0])
-        self.assertEqual(records.tolist(), [(1, 5), (1, 9)])
+        # A record scalar is a view, which newer NumPy lends only for reading.
+        if records[0].__array_interface__["data"][1]:
+            self.assertRaisesRegex(ValueError, "read-only", series.signed, 5, out=records[0])
+        else:
+            series.signed(5, out=records[0])
+            self.assertEqual(records.tolist(), [(1, 5), (1, 9)])
 
     def test_out_may_overlap_an_input(self):
         x = np.arange(1000, dtype=np.float32)

@@ -59,9 +59,9 @@ fn ranges(device: &Device) -> Outcome {
     for (bounds, len, last) in
         [([-2000, 2000, 3], 1334, 1999), ([-2000, 2048, 3], 1350, 2047), ([4096, 0, -3], 1366, 1)]
     {
-        let [start, stop, step] = bounds.map(|bound: i32| bound.cast::<f16>());
+        let [start, stop, step] = bounds.map(|bound: i32| bound.convert::<f16>());
         let thirds = device.arange(start, stop, step)?;
-        assert_eq!((thirds.len(), thirds.get(-1)?.cast::<i32>()), (len, last));
+        assert_eq!((thirds.len(), thirds.get(-1)?.convert::<i32>()), (len, last));
     }
     assert_eq!(device.arange(0f32, 3e10, 1e10)?.to_vec()?, [0.0, 1e10, 2e10]);
     assert_eq!(device.arange(3e10f32, 0.0, -1e10)?.len(), 3);

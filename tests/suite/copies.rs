@@ -2,12 +2,13 @@
 
 use fastrand::Rng;
 use ndcuda::kernel::Element;
+use ndcuda::ndarray::ArrayD;
 use ndcuda::prelude::*;
 use ndcuda::{ArrayBase, Slice, SliceItem, Storage};
 
 use crate::Outcome;
 use crate::kernels::launches::{count_mismatches, fill_modulo};
-use crate::model::{assert_same, offsets, random_shape, sized};
+use crate::model::{assert_same, iota, offsets, random_shape, sized};
 
 cases!(
     random_1_byte, random_2_byte, random_3_byte, random_4_byte, random_8_byte, random_16_byte, random_28_byte,
@@ -36,6 +37,14 @@ impl Embedding {
             order: order.into_iter().collect(),
             axes: shape.iter().map(|&extent| (extent, 0, 1)).collect(),
         }
+    }
+
+    /// A dense array, perhaps with its last axis reversed.
+    pub fn flipped(mut self, flip: bool) -> Self {
+        if let Some((extent, first, step)) = self.axes.last_mut().filter(|_| flip) {
+            (*first, *step) = (*extent - 1, -1);
+        }
+        self
     }
 
     pub fn random(random: &mut Rng, shape: &[usize], may_broadcast: bool) -> Self {
@@ -87,6 +96,17 @@ impl Embedding {
             .reshape(parent)?
             .permute(inverse)?
             .slice(self.axes.iter().zip(&self.shape).map(slice).collect::<Vec<_>>())
+    }
+
+    /// A buffer of random bytes on the device, and the array's elements in C order.
+    pub fn filled<const SIZE: usize>(
+        &self,
+        device: &Device,
+        random: &mut Rng,
+    ) -> ndcuda::Result<(DeviceArray<u8>, ArrayD<[u8; SIZE]>)> {
+        let (bytes, offsets) = (self.buffer(random, SIZE), self.offsets(SIZE));
+        let elements = iota(&self.shape, |k| std::array::from_fn(|byte| bytes[offsets[k as usize] + byte]));
+        Ok((device.to_device(&bytes)?, elements))
     }
 
     /// The byte offset of each element, in C order.

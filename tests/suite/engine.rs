@@ -201,8 +201,8 @@ fn recurrence_on_host<T: Real>(x: &[T], mut out: Vec<T>, n: usize) -> Vec<T> {
     for (row, out) in x.chunks(n).zip(out.chunks_mut(n)) {
         let mut level = 7u64;
         for i in 0..n {
-            level += row[i].cast::<u64>() + row[n - 1 - i].cast::<u64>();
-            out[i] = if row[i].cast::<u64>() % 2 == 0 { level.cast() } else { out[i] };
+            level += row[i].convert::<u64>() + row[n - 1 - i].convert::<u64>();
+            out[i] = if row[i].convert::<u64>() % 2 == 0 { level.convert() } else { out[i] };
         }
     }
     out
@@ -245,7 +245,14 @@ fn plain_bodies_on_any_layout(device: &Device) -> Outcome {
             Operand::random(device, &mut random, &shape, false)
         );
     }
-    // Into registers, staged with and without padding, streamed, and too ragged to stream.
+    // Whole warps of long rows that start anywhere in a sector, and run either way.
+    for (n, steps) in [(2101, [1, 1]), (2113, [-1, 1]), (2143, [1, -1])] {
+        let shape = [sized(device, 35, 1000), n];
+        let [x, out] = steps.map(|step| move || Embedding::dense(&shape, 0..2).flipped(step < 0));
+        check!(u8, shape, Operand::new(device, &mut random, x()), Operand::new(device, &mut random, out()));
+        check!(u32, shape, Operand::new(device, &mut random, x()), Operand::new(device, &mut random, out()));
+    }
+    // Into registers, staged with and without padding, and streamed.
     for n in [5, 24, 25, 64, 4004, 4005] {
         let shape = [sized(device, 9000, 2_000_000) / n + 1, n];
         check!(
@@ -260,17 +267,32 @@ fn plain_bodies_on_any_layout(device: &Device) -> Outcome {
 
 fn windows_follow_any_access(device: &Device) -> Outcome {
     let mut random = Rng::with_seed(7);
-    for (rows, n) in [(sized(device, 70, 3000), 333), (32, 1024)] {
+    for (rows, n) in [(sized(device, 70, 3000), 333), (32, 1024), (sized(device, 40, 3000), 601)] {
         let x = Operand::<u32>::dense(device, &mut random, &[rows, n])?;
         let mut expected = Vec::new();
         for x in x.values.chunks(n) {
             let mut out = vec![1u32; n];
             (1..n).for_each(|i| out[i] = out[i - 1].wrapping_add(x[i]));
+            for i in 7..n {
+                out[i] ^= out[i - 7];
+                out[i - 2] = out[i - 2].wrapping_add(x[i]);
+            }
             (0..n).step_by(1 + x[1] as usize % 5).for_each(|i| out[x[i] as usize % n] ^= x[n - 1 - i]);
             out.iter_mut().for_each(|value| *value = value.wrapping_mul(3));
-            out[35] = x[1];
+            out[..70].iter_mut().for_each(|value| *value = !*value);
+            out[35] = out[1] ^ out[63];
             expected.extend(out.iter().map(|value| value.wrapping_add(x[1])));
         }
+        let marked = |x: &[u32]| {
+            let mut out = Vec::from_iter(0..n as u32);
+            (out[0], out[32 + 32 * (x[0] as usize % 2)]) = (1, 2);
+            out
+        };
+        assert_same(
+            &out_of_step.call((x.view()?,))?.to_vec()?,
+            &Vec::from_iter(x.values.chunks(n).flat_map(marked)),
+            n,
+        );
         assert_same(&restless.call((x.view()?,))?.to_vec()?, &expected, n);
         Operand::random(device, &mut random, &[rows, n], false)?
             .check(&expected, |out| restless.call_into((x.view()?,), (out,)))?;

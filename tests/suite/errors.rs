@@ -134,6 +134,7 @@ fn mixed_devices(device: &Device) -> Outcome {
     let message = format!("an array on {other} cannot be used on {device}: copy it with `to_device`");
     expect! { DeviceMismatch;
         here.assign(&there) => message;
+        concatenate(&[device.zeros::<u8>([8, 2])?.view(), other.zeros([8, 0])?.view()], 1) => message;
         add.launch(device, [1, 2], ((&mut here, &there, &there),)) => format!("cannot launch `add`: array 2: {message}");
         double.on(device).call((other.zeros(2)?,)) => format!("cannot call `double` ()->(): {message}");
     }

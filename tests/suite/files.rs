@@ -65,7 +65,7 @@ fn saving_again_gives_numpys_bytes(device: &Device) -> Outcome {
 fn numbers_load(_: &Device) -> Outcome {
     fn check<T: Number + std::fmt::Debug>(names: &[&str]) -> Outcome {
         for name in names {
-            assert_eq!(npy::load::<T>(holding(&bytes_of(name))?)?, iota(&[2, 3], |k| k.cast()), "{name}");
+            assert_eq!(npy::load::<T>(holding(&bytes_of(name))?)?, iota(&[2, 3], |k| k.convert()), "{name}");
         }
         Ok(())
     }
@@ -92,7 +92,7 @@ fn records_load_by_name(device: &Device) -> Outcome {
     let mixed = |k: u32| Mixed {
         a: k.into(),
         b: k as i32,
-        c: k.cast(),
+        c: k.convert(),
         d: k.to_string().parse().expect("it is short"),
     };
     for name in ["mixed", "mixed, packed and big-endian", "mixed, reordered with shorter text"] {
@@ -102,7 +102,7 @@ fn records_load_by_name(device: &Device) -> Outcome {
     assert_eq!(loaded.typed::<Nested>()?.to_ndarray()?, iota(&[2, 3], nested));
 
     let (padded, file) =
-        (iota(&[2, 3], |k| Padded { flag: k.cast(), weight: k.into(), half: k.cast() }), holding(&[])?);
+        (iota(&[2, 3], |k| Padded { flag: k.convert(), weight: k.into(), half: k.convert() }), holding(&[])?);
     npy::save(&file, &padded)?;
     assert_eq!(parts(&fs::read(&file)?), parts(&bytes_of("padded")));
     Ok(())

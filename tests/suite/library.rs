@@ -199,9 +199,9 @@ fn atomics_of_every_type(device: &Device) -> Outcome {
         ($($T:ty),*) => {$(
             // The 35 threads offer 105 in all, and every partial result is exact in every type.
             for (in_shared, config) in [(true, [1, 35]), (false, [5, 7])] {
-                let mut cells = [1, 110, 3, 3, 2, 0, 9].map(i32::cast::<$T>);
+                let mut cells = [1, 110, 3, 3, 2, 0, 9].map(i32::convert::<$T>);
                 combine::<$T>.launch(device, config, (&mut cells, in_shared))?;
-                assert_eq!(cells.map(<$T>::cast::<i32>), [106, 5, 0, 6, 37, 1, 10], stringify!($T));
+                assert_eq!(cells.map(<$T>::convert::<i32>), [106, 5, 0, 6, 37, 1, 10], stringify!($T));
             }
         )*};
     }
@@ -318,7 +318,7 @@ fn random_numbers_are_right_and_the_same_everywhere(device: &Device) -> Outcome 
         ($T:ty, $device:expr, $config:expr) => {{
             let mut out = ArrayD::from_elem(&[4000, 4][..], <$T>::ZERO);
             random_rows::<$T>.launch($device, $config, (0, &mut out))?;
-            out.mapv(<$T>::cast::<f64>)
+            out.mapv(<$T>::convert::<f64>)
         }};
     }
     let all = [rows!(f16, device, [3, 50]), rows!(f32, device, [3, 50]), rows!(f64, device, [3, 50])];

@@ -36,7 +36,7 @@ fn float_maths(device: &Device) -> Outcome {
     maths.launch(device, [1, 1], (x as f32, &mut single))?;
     maths.launch(device, [1, 1], (x, &mut double))?;
     for (k, expected) in expected.into_iter().enumerate() {
-        assert_relative_eq!(half[k].cast::<f64>(), expected, max_relative = 1e-3);
+        assert_relative_eq!(half[k].convert::<f64>(), expected, max_relative = 1e-3);
         assert_relative_eq!(f64::from(single[k]), expected, max_relative = 5e-7);
         assert_relative_eq!(double[k], expected, max_relative = 1e-15);
     }
@@ -74,12 +74,12 @@ fn square_roots_are_exact(device: &Device) -> Outcome {
 fn complex_and_bf16(device: &Device) -> Outcome {
     for (re, im) in [(3.0, 4.0), (-2.0, -0.5), (-4.0, 0.0)] {
         let (z, mut out) = (c128::new(re, im), [c64::ZERO; 7]);
-        other_numbers.launch(device, [1, 1], (z.cast(), bf16::from_f32(1.5), &mut out))?;
+        other_numbers.launch(device, [1, 1], (z.convert(), bf16::from_f32(1.5), &mut out))?;
         let expected =
             [z * z, z / z.conj(), c128::new(z.norm(), z.arg()), z.exp(), z.ln(), z.sqrt(), 2.25.into()];
         for (found, expected) in out.into_iter().zip(expected) {
             assert!(
-                (found.cast::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
+                (found.convert::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
                 "{found} for {expected}"
             );
         }
@@ -101,9 +101,9 @@ fn complex_and_bf16(device: &Device) -> Outcome {
         (huge, 4, huge.ln()),
         (c128::new(88.875, 0.75), 3, c128::new(88.875, 0.75).exp()),
     ] {
-        other_numbers.launch(device, [1, 1], (z.cast(), bf16::ZERO, &mut out))?;
+        other_numbers.launch(device, [1, 1], (z.convert(), bf16::ZERO, &mut out))?;
         assert!(
-            (out[which].cast::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
+            (out[which].convert::<c128>() - expected).norm() <= 1e-6 * expected.norm(),
             "{z}: {}",
             out[which]
         );

@@ -1,15 +1,16 @@
 //! Selection by data. Literal results are NumPy's.
 
 use fastrand::Rng;
-use ndcuda::ndarray::{ArrayD, Axis, array};
+use ndcuda::ndarray::{self, ArrayD, Axis, array};
 use ndcuda::ops::{self, select};
 use ndcuda::prelude::*;
 
 use crate::Outcome;
+use crate::copies::Embedding;
 use crate::kernels::records::Odd;
-use crate::model::{assert_same, iota, refused, sized};
+use crate::model::{assert_same, iota, random_shape, refused, sized};
 
-cases!(selecting, taking, masks; alone: bad_index_in_take);
+cases!(selecting, taking, masks, taking_from_any_layout, masks_of_any_density, joining_any_layouts; alone: bad_index_in_take);
 
 fn record(k: u32) -> Odd {
     Odd { tag: k as u8, value: k.into(), counts: [k as u16, 9] }
@@ -41,6 +42,9 @@ fn taking(device: &Device) -> Outcome {
             "{axis}"
         );
     }
+    let bytes = iota(&[6, 70], |k| k as u8);
+    let (columns, expected) = (device.to_device(&bytes)?, bytes.t().select(Axis(1), &[5, 0, 0]));
+    assert!(columns.view().transpose().take(&[-1, 0, 0], 1)?.to_ndarray()? == expected);
     let records = device.to_device(&iota(&[5], record))?.flip(0)?;
     let taken = records.take(&array![[0, 4], [-2, 0]], 0)?;
     assert_eq!((taken.shape(), taken.to_vec()?), (&[2, 2][..], [4, 0, 1, 4].map(record).to_vec()));
@@ -117,4 +121,88 @@ fn masks(device: &Device) -> Outcome {
     );
     refused(x.masked(&[Bool::TRUE; 2]), "a mask of shape (2,) does not fit shape (3, 2)");
     Ok(())
+}
+
+/// Runs a check with elements of each size of word, and of an odd size.
+macro_rules! for_each_size {
+    ($check:ident($device:expr, $seed:expr)) => {{
+        let random = &mut Rng::with_seed($seed);
+        [$check::<1>, $check::<2>, $check::<4>, $check::<8>, $check::<16>, $check::<3>]
+            .iter()
+            .try_for_each(|check| check($device, random))
+    }};
+}
+
+fn in_c_order<T: Copy>(array: &ArrayD<T>) -> Vec<T> {
+    array.iter().copied().collect()
+}
+
+fn taking_from_any_layout(device: &Device) -> Outcome {
+    fn check<const SIZE: usize>(device: &Device, random: &mut Rng) -> Outcome {
+        for ndim in [1, 1, 2, 2, 2, 3, 3, 4] {
+            let len = [12_000, 6000, 40][random.usize(..3)];
+            let shape = random_shape(random, ndim, len);
+            let (embedding, axis) = (Embedding::random(random, &shape, false), random.usize(..ndim));
+            let (buffer, host) = embedding.filled::<SIZE>(device, random)?;
+            let indices =
+                Vec::from_iter((0..random.usize(1..=2 * shape[axis])).map(|_| random.usize(..shape[axis])));
+            let signed = Vec::from_iter(indices.iter().map(|&index| index as i64));
+            let taken = embedding.view::<[u8; SIZE], _>(buffer.view())?.take(&signed, axis as isize)?;
+            assert_same(&taken.to_vec()?, &in_c_order(&host.select(Axis(axis), &indices)), (embedding, axis));
+        }
+        Ok(())
+    }
+    for_each_size!(check(device, 4))
+}
+
+fn masks_of_any_density(device: &Device) -> Outcome {
+    fn check<const SIZE: usize>(device: &Device, random: &mut Rng) -> Outcome {
+        for (number, share) in [1.0, 0.5, 0.01, 0.9, 0.3].into_iter().enumerate() {
+            let len = sized(device, 5000, 300_000) + random.usize(..4096);
+            let embedding = if number < 3 {
+                Embedding::dense(&[len], [0])
+            } else {
+                Embedding::random(random, &[len], false)
+            };
+            let (buffer, host) = embedding.filled::<SIZE>(device, random)?;
+            let mask = Vec::from_iter((0..len).map(|_| Bool::from(random.f64() < share)));
+            let kept = Vec::from_iter(
+                host.iter().zip(&mask).filter(|(_, keep)| keep.get()).map(|(&value, _)| value),
+            );
+            let masked = embedding.view::<[u8; SIZE], _>(buffer.view())?.masked(&mask)?;
+            assert_same(&masked.to_vec()?, &kept, (embedding, share));
+        }
+        Ok(())
+    }
+    for_each_size!(check(device, 5))
+}
+
+fn joining_any_layouts(device: &Device) -> Outcome {
+    fn check<const SIZE: usize>(device: &Device, random: &mut Rng) -> Outcome {
+        for (count, ndim, dense) in
+            [(2, 2, true), (3, 2, false), (19, 2, true), (2, 3, false), (4, 3, true), (3, 1, false)]
+        {
+            let (mut shape, axis) = (random_shape(random, ndim, 3000), ndim - 1 - random.usize(..ndim) / 2);
+            let mut parts = Vec::new();
+            for _ in 0..count {
+                shape[axis] = random.usize(1..6);
+                let embedding = if dense {
+                    Embedding::dense(&shape, 0..ndim)
+                } else {
+                    Embedding::random(random, &shape, false)
+                };
+                parts.push((embedding.filled::<SIZE>(device, random)?, embedding));
+            }
+            let views =
+                parts.iter().map(|((buffer, _), embedding)| embedding.view::<[u8; SIZE], _>(buffer.view()));
+            let joined = ndcuda::concatenate(&views.collect::<ndcuda::Result<Vec<_>>>()?, axis as isize)?;
+            let expected = ndarray::concatenate(
+                Axis(axis),
+                &Vec::from_iter(parts.iter().map(|((_, host), _)| host.view())),
+            )?;
+            assert_same(&joined.to_vec()?, &in_c_order(&expected), (SIZE, expected.shape(), axis));
+        }
+        Ok(())
+    }
+    for_each_size!(check(device, 6))
 }

@@ -118,6 +118,9 @@ fn unfilled_arrays(_: &Device) -> Outcome {
     assert_eq!((written.to_vec()?, double.call((written,))?.to_vec()?), (vec![3; 4], vec![6; 4]));
     assert_eq!(refused(copy.to_vec(), message), ErrorKind::Unwritten);
     assert_eq!(refused(copy.cast::<f32>(), message), ErrorKind::Unwritten);
+    let pairs = ndcuda::stack(&[copy.view(), copy.view()], 1)?;
+    assert_eq!(pairs.view().slice(s![1..;2])?.to_vec()?, [3; 8]);
+    assert_eq!(refused(pairs.view().slice(s![.., 1])?.to_vec(), message), ErrorKind::Unwritten);
     assert_eq!(
         refused(double.call((&copy,)), &format!("`double` reads `x`: {message}")),
         ErrorKind::Unwritten

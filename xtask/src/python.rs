@@ -8,7 +8,7 @@ use xshell::{Shell, cmd};
 use crate::{CUDA, cargo, setup};
 
 const PACKAGES: [&str; 5] =
-    ["dask==2026.11.0", "distributed==2026.11.0", "mypy==2.5.0", "numpy==2.4.6", "ruff==0.17.8"];
+    ["dask==2027.1.0", "distributed==2027.1.0", "mypy==2.5.0", "numpy==2.4.6", "ruff==0.17.8"];
 
 /// The scripts in `tests/numpy`, each of which prints the `.jsonl` file beside it.
 const CORPORA: [&str; 4] = ["files", "printing", "signatures", "views"];

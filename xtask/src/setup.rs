@@ -12,16 +12,25 @@ pub fn installer() -> Option<PathBuf> {
 }
 
 pub fn run(sh: &Shell) -> Result<Toolchain> {
-    for part in [Part::rust()?, Part::cuda()?] {
+    for find in [Part::rust, Part::cuda] {
+        let prefix = find()?.prefix;
+        // What an interrupted installation has left may look complete.
+        let unfinished = PathBuf::from(format!("{}.unfinished", prefix.display()));
+        if unfinished.exists() {
+            [&prefix, &unfinished].into_iter().try_for_each(|path| sh.remove_path(path))?;
+        }
+        let part = find()?;
         let Err(missing) = part.require() else { continue };
         let Some(installer) = installer() else {
             bail!("{missing}\nWith micromamba, mamba or conda on the PATH, xtask does that itself.")
         };
-        let Part { name, prefix, packages, .. } = &part;
+        let Part { name, packages, .. } = &part;
         eprintln!("Installing {name} into {}", prefix.display());
-        // What an interrupted installation left would stop this one.
-        sh.remove_path(prefix)?;
+        // The installer refuses a folder that holds something else.
+        sh.remove_path(&prefix)?;
+        sh.write_file(&unfinished, "")?;
         cmd!(sh, "{installer} create --yes --prefix {prefix} --override-channels --channel conda-forge {packages...}").run()?;
+        sh.remove_path(unfinished)?;
     }
     let toolchain = Toolchain::find()?;
 

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use cargo_metadata::Message;
 
 use crate::error::{Context, Result};
-use crate::toolchain::{Toolchain, output};
+use crate::toolchain::{KERNEL_RUST, Toolchain, output};
 use crate::wrapper::library_name;
 
 pub const TARGET: &str = "nvptx64-nvidia-cuda";
@@ -38,7 +38,8 @@ pub fn run(toolchain: &Toolchain, wrapper: &Path, target: &Path, arch: u32) -> R
         .env("CARGO_ENCODED_RUSTFLAGS", flags.join("\x1f"))
         .env("CARGO_TARGET_DIR", target)
         .env("CARGO_BUILD_BUILD_DIR", target);
-    let messages = output(&mut cargo).context(|| "the kernels do not compile for the GPU".to_owned())?;
+    let messages = output(&mut cargo)
+        .context(|| format!("the kernels do not compile for the GPU, with Rust {KERNEL_RUST}"))?;
 
     let (libraries, mut sources) = artifacts(&messages, target, &library_name(wrapper));
 

@@ -9,6 +9,10 @@ use crate::error::{Context, Error, Result};
 /// The environment variables that say where to look.
 pub(crate) const VARIABLES: [&str; 4] = ["NDCUDA_HOME", "CUDA_LIBRARY_PATH", "CUDA_PATH", "CUDA_HOME"];
 
+/// The Rust that compiles kernels for the GPU, whichever one builds the program. The steps to PTX lean on unstable Cargo
+/// flags and on one LLVM's passes, so they are tested with one release: the newest that conda-forge has sources for.
+pub(crate) const KERNEL_RUST: &str = "1.96.0";
+
 const CUDA_VERSION: &str = "13.0";
 const LIBDEVICE: &str = "nvvm/libdevice/libdevice.10.bc";
 
@@ -24,30 +28,33 @@ pub struct Part {
     /// The arguments that make a conda client install it from conda-forge.
     pub packages: Vec<String>,
     searched: Vec<PathBuf>,
-    usual_way: &'static str,
+    usual_way: String,
 }
 
 impl Part {
-    /// A Rust toolchain of the running version with `core`'s sources and LLVM's tools.
+    /// The compiler of kernels, with `core`'s sources and LLVM's tools.
     ///
     /// # Errors
-    /// If `rustc` cannot be run.
+    /// If there is no cache folder to look in.
     pub fn rust() -> Result<Self> {
-        let version = rustc(&["-V"])?.split(' ').nth(1).unwrap_or_default().to_owned();
-        let prefix = home()?.join(format!("rust-{version}"));
-        let searched = vec![PathBuf::from(rustc(&["--print", "sysroot"])?), prefix.clone()];
+        let prefix = home()?.join(format!("rust-{KERNEL_RUST}"));
+        let by_rustup =
+            home::rustup_home().map(|home| home.join(format!("toolchains/{KERNEL_RUST}-{}", host())));
+        let searched: Vec<_> = by_rustup.into_iter().chain([prefix.clone()]).collect();
         let complete = |root: &&PathBuf| {
             root.join("lib/rustlib/src/rust/library/core").is_dir() && llvm_tool(root, "llc").is_file()
         };
-        let packages = ["rust", "rust-src", &format!("rust-std-{}", rustc(&["--print", "host-tuple"])?)];
+        let packages = ["rust", "rust-src", &format!("rust-std-{}", host())];
         Ok(Self {
-            name: format!("Rust {version} with its sources and LLVM tools"),
+            name: format!("Rust {KERNEL_RUST} with its sources and LLVM tools"),
             found: searched.iter().find(complete).cloned(),
             packages: ["--no-deps".to_owned()]
                 .into_iter()
-                .chain(packages.map(|name| format!("{name}={version}")))
+                .chain(packages.map(|name| format!("{name}={KERNEL_RUST}")))
                 .collect(),
-            usual_way: "run `rustup component add rust-src llvm-tools`",
+            usual_way: format!(
+                "run `rustup toolchain install {KERNEL_RUST} --component rust-src,llvm-tools`"
+            ),
             prefix,
             searched,
         })
@@ -75,7 +82,7 @@ impl Part {
                 // `cust` finds the stub by way of `cuda.h`, which is in this one.
                 "cuda-cudart-dev".to_owned(),
             ],
-            usual_way: "install NVIDIA's CUDA toolkit and set CUDA_LIBRARY_PATH to its folder",
+            usual_way: "install NVIDIA's CUDA toolkit and set CUDA_LIBRARY_PATH to its folder".to_owned(),
             prefix,
             searched,
         })
@@ -138,6 +145,8 @@ impl Toolchain {
         // The NVPTX target has no prebuilt `core`, and building it is an unstable feature.
         cargo.env("RUSTC_BOOTSTRAP", "1").env("RUSTC", self.rust.join("bin/rustc"));
         cargo.args([subcommand, "--target", crate::compile::TARGET, "-Zbuild-std=core"]);
+        // A package's `rust-version` speaks for its host code too.
+        cargo.arg("--ignore-rust-version");
         cargo
     }
 
@@ -162,13 +171,12 @@ pub(crate) fn home() -> Result<PathBuf> {
     home.ok_or_else(|| Error::new("there is no cache folder for the toolchain: set NDCUDA_HOME"))
 }
 
-fn llvm_tool(sysroot: &Path, tool: &str) -> PathBuf {
-    sysroot.join(format!("lib/rustlib/{}-unknown-linux-gnu/bin/{tool}", env::consts::ARCH))
+fn host() -> String {
+    format!("{}-unknown-linux-gnu", env::consts::ARCH)
 }
 
-fn rustc(arguments: &[&str]) -> Result<String> {
-    let mut rustc = Command::new(env::var_os("RUSTC").unwrap_or_else(|| "rustc".into()));
-    Ok(String::from_utf8_lossy(&output(rustc.args(arguments))?).trim().to_owned())
+fn llvm_tool(sysroot: &Path, tool: &str) -> PathBuf {
+    sysroot.join(format!("lib/rustlib/{}/bin/{tool}", host()))
 }
 
 /// Runs `command`, and returns what it printed.

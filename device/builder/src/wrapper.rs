@@ -61,6 +61,10 @@ pub fn write(
     if let Ok(lock) = fs::read(workspace.join("Cargo.lock")) {
         write_file(&work.join("Cargo.lock"), lock)?;
         read.push(workspace.join("Cargo.lock"));
+    } else {
+        println!(
+            "cargo::warning=the workspace has no Cargo.lock, so the GPU may get other versions of its dependencies"
+        );
     }
     Ok(read)
 }

@@ -70,7 +70,7 @@ unsafe fn convert_line<S: Number, T: Number>([to, from]: [u64; 2], steps: [i64; 
     let convert = |[to_step, from_step]: [i64; 2], index: usize| {
         let offset = |step: i64| index as isize * step as isize;
         // SAFETY: as for `cast`.
-        unsafe { to.byte_offset(offset(to_step)).write(from.byte_offset(offset(from_step)).read().cast()) }
+        unsafe { to.byte_offset(offset(to_step)).write(from.byte_offset(offset(from_step)).read().convert()) }
     };
     // Constant steps let the loop vectorise.
     match steps == dense {
@@ -86,7 +86,7 @@ unsafe fn convert_singly<S: Number, T: Number>(places: &[[u64; 2]; RUNS], live: 
     for run in 0..RUNS {
         if live[run] {
             // SAFETY: as for `cast`.
-            unsafe { global::<T>(places[run][0]).write(values[run].cast()) };
+            unsafe { global::<T>(places[run][0]).write(values[run].convert()) };
         }
     }
 }
@@ -100,7 +100,7 @@ unsafe fn convert_vectors<S: Number, T: Number>(places: &[[u64; 2]; RUNS], live:
         for run in 0..RUNS {
             let mut vector = Vector::UNSET;
             for lane in 0..len {
-                vector.set::<T>(lane, sources[run].get::<S>(lane).cast());
+                vector.set::<T>(lane, sources[run].get::<S>(lane).convert());
             }
             if live[run] {
                 vector.store_part(global(places[run][0]), len * size_of::<T>());
@@ -116,9 +116,9 @@ pub fn arange<T: Real>(out: ViewMut<T, 1>, start: T, step: T) {
     let integer = T::TYPE.is_integer();
     out.fill_with(|[index]| {
         if integer {
-            start.cast::<u64>().wrapping_add(step.cast::<u64>().wrapping_mul(index as u64)).cast()
+            start.convert::<u64>().wrapping_add(step.convert::<u64>().wrapping_mul(index as u64)).convert()
         } else {
-            (start.cast::<f64>() + step.cast::<f64>() * index as f64).cast()
+            (start.convert::<f64>() + step.convert::<f64>() * index as f64).convert()
         }
     });
 }

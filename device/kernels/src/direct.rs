@@ -13,8 +13,10 @@ use crate::THREADS;
 
 /// The words that a thread moves, all loaded before the first is stored.
 pub const fn words_per_thread(word: usize) -> usize {
-    if word <= 4 { 8 } else { 4 }
+    if word <= 4 { MOST_WORDS } else { MOST_WORDS / 2 }
 }
+
+pub(crate) const MOST_WORDS: usize = 8;
 
 /// Copies a word of `WORD` bytes for each position of `lattice`, whose quantities are the destination
 /// and source addresses.
@@ -25,7 +27,7 @@ pub const fn words_per_thread(word: usize) -> usize {
 pub unsafe fn copy_direct<const WORD: usize>(Constant(lattice): Constant<Lattice<2>>) {
     let count = const { words_per_thread(WORD) };
     let first = thread::block_idx_x() * THREADS * count as u32 + thread::thread_idx_x();
-    let mut moves = [(0, Vector::UNSET); 8];
+    let mut moves = [(0, Vector::UNSET); MOST_WORDS];
     for (which, (destination, word)) in moves[..count].iter_mut().enumerate() {
         let position = first + which as u32 * THREADS;
         if position < lattice.len {

@@ -6,6 +6,8 @@
 pub mod arithmetic;
 pub mod convert;
 pub mod direct;
+pub mod gather;
+pub mod mask;
 pub mod reduce;
 pub mod select;
 pub mod tiled;

@@ -38,26 +38,26 @@ summands! {
 /// The sum.
 #[gufunc("(n)->()", T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
 pub fn sum<T: Summand>(team: Team, x: View<T, 1>) -> T::Sum {
-    team.sum(x.map(T::cast::<T::Total>)).cast()
+    team.sum(x.map(T::convert::<T::Total>)).convert()
 }
 
 /// The sum of 16-bit floats, before it is rounded.
 #[gufunc("(n)->()", T = [f16, bf16])]
 pub fn wide_sum<T: Number>(team: Team, x: View<T, 1>) -> f32 {
-    team.sum(x.map(T::cast))
+    team.sum(x.map(T::convert))
 }
 
 /// The mean, which is NaN if there are no values.
 #[gufunc("(n)->()", T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
 pub fn mean<T: Summand>(team: Team, x: View<T, 1>) -> T::Mean {
-    team.sum(x.map(T::cast::<T::Average>)).over((x.len() as u64).cast()).cast()
+    team.sum(x.map(T::convert::<T::Average>)).over((x.len() as u64).convert()).convert()
 }
 
 /// The running sum.
 #[gufunc("(n)->(n)", T = [Bool, i8, i16, i32, i64, u8, u16, u32, u64, f16, bf16, f32, f64, c64, c128])]
 pub fn cumsum<T: Summand>(team: Team, x: View<T, 1>, out: TeamOut<T::Sum, 1>) {
     // Only a negative zero leaves both zeros as they are.
-    team.scan(out, x.map(T::cast), c64::new(-0.0, -0.0).cast(), Number::plus);
+    team.scan(out, x.map(T::convert), c64::new(-0.0, -0.0).convert(), Number::plus);
 }
 
 /// A number whose order a key can change, so that one kernel finds minima and maxima, of signed and

@@ -1,6 +1,5 @@
 //! What kernels and gufuncs share: the list of instances, entry points, and the describing function.
 
-use std::hash::{DefaultHasher, Hash, Hasher};
 use std::path::PathBuf;
 
 use proc_macro2::{Ident, TokenStream};
@@ -244,14 +243,15 @@ impl Function {
         let file = span.local_file().and_then(|path| path.canonicalize().ok());
         let ItemFn { sig, block, .. } = &self.item;
         let code = String::from_iter(quote!(#sig #block).to_string().split_whitespace());
-        let mut hasher = DefaultHasher::new();
-        (file, span.line(), span.column(), code, index).hash(&mut hasher);
+        // Two releases of Rust compute this, and `std`'s hashes may differ between them.
+        let place = format!("{}:{}:{}", file.unwrap_or_default().display(), span.line(), span.column());
+        let hash = crc32fast::hash(format!("{place} {index} {code}").as_bytes());
         let words: Vec<_> = label
             .split(|c: char| !c.is_ascii_alphanumeric())
             .chain([suffix])
             .filter(|word| !word.is_empty())
             .collect();
-        format!("{}_{:08x}", words.join("_"), hasher.finish() as u32)
+        format!("{}_{hash:08x}", words.join("_"))
     }
 }
 

@@ -56,7 +56,7 @@ pub fn expand_ufunc(choices: Choices, item: ItemFn) -> Result<TokenStream> {
 pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<TokenStream> {
     let signature = Signature::parse(&text.value()).map_err(|message| Error::new_spanned(&text, message))?;
     let function = Function::new(item, choices)?;
-    if let Some(token) = function.item.sig.unsafety {
+    if let syn::Safety::Unsafe(token) = function.item.sig.safety {
         return Err(Error::new_spanned(token, "a gufunc is safe to call, so it cannot be an `unsafe fn`"));
     }
     let team = function.parameters().first().is_some_and(|first| is_spelled(&first.ty, "Team"));

@@ -36,7 +36,11 @@ pub fn expand(choices: Choices, item: ItemFn) -> Result<TokenStream> {
             #callee(#(#names),*)
         },
     };
-    let safety = if function.item.sig.unsafety.is_some() { quote!(Unsafe) } else { quote!(Safe) };
+    let safety = if matches!(function.item.sig.safety, syn::Safety::Unsafe(_)) {
+        quote!(Unsafe)
+    } else {
+        quote!(Safe)
+    };
     let descriptor = quote!(#device::entry::Kernel<#tuple, #device::entry::#safety>);
     let template = template(&function, &names, &descriptor);
     let described = function.expand(&[entry], &descriptor, &quote!(#device::entry::Kernel::new::<#marker>()));

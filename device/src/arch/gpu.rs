@@ -138,8 +138,8 @@ pub(crate) unsafe fn add_float<T: Real>(address: *mut T, value: T) -> Option<T> 
     // SAFETY: the caller vouches for the pointer, whose type is the one matched.
     unsafe {
         match T::TYPE {
-            NumberType::F32 => Some(ndcuda_add_f32(address.cast(), value.cast()).cast()),
-            NumberType::F64 => Some(ndcuda_add_f64(address.cast(), value.cast()).cast()),
+            NumberType::F32 => Some(ndcuda_add_f32(address.cast(), value.convert()).convert()),
+            NumberType::F64 => Some(ndcuda_add_f64(address.cast(), value.convert()).convert()),
             _ => None,
         }
     }

@@ -9,6 +9,7 @@ mod best;
 mod direct;
 mod elementwise;
 mod exchange;
+mod lines;
 pub mod params;
 mod places;
 mod registers;

@@ -91,7 +91,7 @@ pub struct Geometry {
     pub vectors: bool,
     /// Whether they should take neighbouring values together even if no operand has those side by side.
     pub gathers: bool,
-    /// Whether each batch should ask for the next.
+    /// Whether each batch or window should ask for the next.
     pub prefetch: bool,
     /// With several blocks a row: the address of [`Geometry::slots`] zeroed [`Flag`]s.
     pub flags: u64,
@@ -160,9 +160,9 @@ pub struct Placement {
     pub crosswise: bool,
     /// Whether each core is in C order, with no gaps.
     pub dense_cores: bool,
-    /// Where its tile starts in shared memory.
+    /// Where its tile starts in shared memory or, in the streamed variant, its carries do.
     pub tile_offset: u32,
-    /// The distance in bytes between rows of that tile.
+    /// The distance in bytes between rows of that tile, or the elements of each carry.
     pub tile_pitch: u32,
     /// The size of a core in bytes, for the staged variant.
     pub core_size: Divisor,

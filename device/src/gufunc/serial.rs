@@ -61,6 +61,10 @@ pub unsafe fn run<B: Body<K>, const K: usize>(&Fed { feed, params }: &Fed<K>) {
     }
 }
 
+// Only an optimised build has a use for it.
+#[cfg(all(target_arch = "x86_64", debug_assertions))]
+use multiversion as _;
+
 /// Here the loops vectorise, so an optimised build has a second copy for wider vectors.
 #[cfg_attr(
     all(target_arch = "x86_64", not(debug_assertions)),

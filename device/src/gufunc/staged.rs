@@ -69,6 +69,11 @@ impl<const K: usize> Visitor for Tile<'_, K> {
             match operand.spread {
                 Spread::Literal | Spread::Tiled => {}
                 Spread::Dense => self.move_dense(k, self.places.count * operand.core_size.get()),
+                Spread::Strided
+                    if !self.storing && size_of::<T>() < 4 && self.signature.operands[k].dims.len() == 1 =>
+                {
+                    self.load_runs::<T>(k)
+                }
                 Spread::Strided => self.move_elements::<T>(k, self.places.count),
                 Spread::Repeated => self.move_elements::<T>(k, 1),
             }
@@ -174,16 +179,23 @@ impl<const K: usize> Tile<'_, K> {
     /// numbers are neighbours in device memory.
     #[inline(always)]
     fn element<T>(&self, k: usize, rows: u32, number: u32) -> (bool, *mut T, *mut T) {
-        let (operand, dims) = (&self.params.operands[k], self.signature.operands[k].dims);
-        let (item, height) = (size_of::<T>() as u32, self.params.tile_rows);
-        let len = operand.core_size.get() / item.max(1);
+        let (operand, item, height) =
+            (&self.params.operands[k], size_of::<T>() as u32, self.params.tile_rows);
         let (row, within) = if operand.columnar {
             (number & (height - 1), number >> height.trailing_zeros())
         } else {
             let (row, within) = operand.core_size.div_rem(number * item);
             (row, within / item.max(1))
         };
-        let (inside, mut rest) = (row < rows && within < len, within);
+        self.place(k, rows, row, within)
+    }
+
+    /// The same for element `within` of a row, counting in C order.
+    #[inline(always)]
+    fn place<T>(&self, k: usize, rows: u32, row: u32, within: u32) -> (bool, *mut T, *mut T) {
+        let (operand, dims, item) =
+            (&self.params.operands[k], self.signature.operands[k].dims, size_of::<T>() as u32);
+        let (inside, mut rest) = (row < rows && within < operand.core_size.get() / item.max(1), within);
         let row = if operand.crosswise { self.places.across(row) } else { row };
         let (core, filled) = self.places.core(k, row);
         let mut device = arch::global::<u8>(core);
@@ -209,6 +221,43 @@ impl<const K: usize> Tile<'_, K> {
                 arch::prefetch(device.cast());
             }
             number += thread::block_dim_x() * step;
+        }
+    }
+
+    /// Loads one-axis cores of small elements. Locating one costs far more than moving it, so a thread takes several neighbours.
+    #[inline(always)]
+    unsafe fn load_runs<T: Element>(&self, k: usize) {
+        const RUN: u32 = ELEMENTS_IN_FLIGHT as u32;
+        let (operand, item, height) =
+            (&self.params.operands[k], size_of::<T>() as u32, self.params.tile_rows);
+        let len = operand.core_size.get() / item.max(1);
+        let (runs, mut number) = (len.div_ceil(RUN).max(1), thread::thread_idx_x());
+        while number < runs * if operand.columnar { height } else { self.places.count } {
+            let (row, run) = match operand.columnar {
+                _ if runs == 1 => (number, 0),
+                true => (number & (height - 1), number >> height.trailing_zeros()),
+                false => (number / runs, number % runs),
+            };
+            number += thread::block_dim_x();
+            let (true, device, shared) = self.place::<T>(k, self.places.count, row, run * RUN) else {
+                continue;
+            };
+            // Written so that only a last, short run keeps its checks once the length is known.
+            let exists = |step: usize| step as u32 <= (len - 1) % RUN || run + 1 < runs;
+            let mut values = [MaybeUninit::uninit(); RUN as usize];
+            // SAFETY: each element that exists is inside the tile, and this thread's.
+            unsafe {
+                for (step, value) in values.iter_mut().enumerate() {
+                    if exists(step) {
+                        value.write(device.byte_offset(step as isize * operand.core_strides[0]).read());
+                    }
+                }
+                for (step, value) in values.iter().enumerate() {
+                    if exists(step) {
+                        shared.add(step).write(value.assume_init());
+                    }
+                }
+            }
         }
     }
 

@@ -5,6 +5,7 @@ use core::cell::Cell;
 use core::marker::PhantomData;
 use core::mem::MaybeUninit;
 
+use super::lines::{Far, Line};
 use super::params::Params;
 use super::row::Cores;
 use super::team::Team;
@@ -53,14 +54,17 @@ impl<B: Body<K>, const K: usize> Visitor for Windows<'_, B, K> {
         let (operand, window, output) = (&params.operands[k], self.storage.wrapping_add(k), role.is_output());
         let line = const { B::SIGNATURE.window_offsets() }[k] as u32
             + thread::thread_idx_x() * (Window::PITCH * size_of::<T>()) as u32;
-        let (start, stride, len) =
-            (self.row.starts[k].addr() as u64, operand.core_strides[0], params.dims[core.dims[0]]);
+        let carry = Line { offset: operand.tile_offset, len: operand.tile_pitch }
+            .further::<T>(thread::thread_idx_x());
+        let row = Far { address: self.row.starts[k].addr() as u64, stride: operand.core_strides[0] };
+        let len = params.dims[core.dims[0]];
         // SAFETY: there is room for the window, which is opened before it is closed.
         unsafe {
             if self.closing {
                 (*window).close::<T>();
             } else {
-                window.write(Window::new(line, start, stride, len, output, !output || operand.preload));
+                let values = !output || operand.preload;
+                window.write(Window::new(line, carry, row, len, output, values, params.team.prefetch));
                 self.row.windows[k] = window;
             }
         }

@@ -13,8 +13,8 @@ fn on_host<T: Number, S: Storage>(array: &ArrayBase<T, S>) -> ArrayD<T> {
 
 /// Whether two numbers are equal, or as near as either tolerance allows.
 fn is_near<T: Number>(a: T, b: T, absolute: f64, relative: f64) -> bool {
-    let (wide_a, wide_b) = (a.cast::<c128>(), b.cast::<c128>());
-    let distance = match (a.widen(), b.widen()) {
+    let (wide_a, wide_b) = (a.convert::<c128>(), b.convert::<c128>());
+    let distance = match (a.to_wide(), b.to_wide()) {
         (Wide::Signed(a), Wide::Signed(b)) => a.abs_diff(b) as f64,
         (Wide::Unsigned(a), Wide::Unsigned(b)) => a.abs_diff(b) as f64,
         _ => (wide_a - wide_b).norm(),
@@ -25,7 +25,7 @@ fn is_near<T: Number>(a: T, b: T, absolute: f64, relative: f64) -> bool {
 /// The gap between 1 and the next number of the type; 0 for an integer.
 fn epsilon<T: Number>() -> f64 {
     let gaps = (1..f64::MANTISSA_DIGITS).map(|bits| 0.5f64.powi(bits as i32));
-    gaps.take_while(|gap| (1.0 + gap).cast::<T>() != T::ONE).last().unwrap_or(0.0)
+    gaps.take_while(|gap| (1.0 + gap).convert::<T>() != T::ONE).last().unwrap_or(0.0)
 }
 
 macro_rules! comparisons {

@@ -50,7 +50,7 @@ impl<T: Element, S: StorageMut> ArrayBase<T, S> {
 
 impl<T: Number, S: Storage> ArrayBase<T, S> {
     /// A new array of another number type, with its axes ranked alike: NumPy's `astype`. See
-    /// [`Number::cast`] for the rules.
+    /// [`Number::convert`] for the rules.
     ///
     /// # Errors
     /// If memory runs out.

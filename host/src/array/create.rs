@@ -63,21 +63,25 @@ impl Device {
     /// `start`, `start + step`, … up to but without `stop`. A step of 0, or a bound that is not
     /// finite, is an error.
     pub fn arange<T: Real>(&self, start: T, stop: T, step: T) -> Result<DeviceArray<T>> {
-        let [first, last, stride] = [start, stop, step].map(T::cast::<f64>);
+        let [first, last, stride] = [start, stop, step].map(T::convert::<f64>);
         let valid = stride != 0.0 && [first, last, stride].iter().all(|value| value.is_finite());
         ensure!(valid, Value, "cannot count from {start:?} to {stop:?} in steps of {step:?}");
         let len = if T::TYPE.is_integer() {
             let exact = |value: T| {
-                if value < T::ZERO { i128::from(value.cast::<i64>()) } else { value.cast::<u64>().into() }
+                if value < T::ZERO {
+                    i128::from(value.convert::<i64>())
+                } else {
+                    value.convert::<u64>().into()
+                }
             };
             let distance = (exact(stop) - exact(start)) * exact(step).signum();
             (distance.max(0) as u128).div_ceil(exact(step).unsigned_abs()) as usize
         } else {
             // A step of 0.01 is a little short as an `f32`, so the quotient is rounded alike, where that is accurate.
             let steps = (last - first) / stride;
-            let rounded = steps.cast::<T>().cast::<f64>();
+            let rounded = steps.convert::<T>().convert::<f64>();
             // A whole step is not short if the type holds its neighbour too. Then a last value that it holds is wanted.
-            let holds = |value: f64| value.cast::<T>().cast::<f64>() == value;
+            let holds = |value: f64| value.convert::<T>().convert::<f64>() == value;
             let whole = [first, last, stride].iter().all(|value| value.fract() == 0.0);
             let exact = whole && holds(stride.abs() + 1.0) && holds(first + rounded * stride);
             let len = if (rounded - steps).abs() < 0.5 && !exact { rounded } else { steps }.ceil() as usize;
@@ -88,7 +92,7 @@ impl Device {
         macro_rules! dispatch {
             ($($type:ty),*) => {$(
                 if T::TYPE == <$type as Number>::TYPE {
-                    arange::<$type>.launch(self, config.clone(), (array.view_mut().reinterpret::<$type>()?, start.cast(), step.cast()))?;
+                    arange::<$type>.launch(self, config.clone(), (array.view_mut().reinterpret::<$type>()?, start.convert(), step.convert()))?;
                 }
             )*};
         }

@@ -15,7 +15,7 @@ use crate::layout::PerAxis;
 pub fn concatenate<T: Element>(arrays: &[DeviceView<T>], axis: isize) -> Result<DeviceArray<T>> {
     let first = arrays.first().ok_or_else(|| error!(Shape, "there are no arrays to join"))?;
     let axis = first.raw.layout.axis(axis)?;
-    let mut shape = PerAxis::from_slice(first.shape());
+    let mut shape = PerAxis::from(first.shape());
     for (number, array) in arrays.iter().enumerate().skip(1) {
         let fits = array.ndim() == first.ndim()
             && (0..first.ndim()).all(|other| other == axis || array.shape()[other] == shape[other]);
@@ -28,11 +28,14 @@ pub fn concatenate<T: Element>(arrays: &[DeviceView<T>], axis: isize) -> Result<
         );
         shape[axis] = shape[axis].saturating_add(array.shape()[axis]);
     }
-    let (joined, mut start) = (first.device().empty::<T>(&shape[..])?, 0);
-    for array in arrays {
-        copy::copy(&joined.part(axis, start, array.shape()[axis]).raw, &array.raw)?;
-        start += array.shape()[axis];
-    }
+    let device = first.device();
+    arrays.iter().try_for_each(|array| array.raw.check_device(device))?;
+    let joined = device.empty::<T>(&shape[..])?;
+    let places = arrays.iter().scan(0, |end, array| {
+        let start = std::mem::replace(end, *end + array.shape()[axis]);
+        Some((joined.part(axis, start, array.shape()[axis]).raw, &array.raw))
+    });
+    copy::join(device, &joined.raw, axis, &Vec::from_iter(places.filter(|(_, from)| from.layout.len() > 0)))?;
     Ok(joined)
 }
 

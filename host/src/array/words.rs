@@ -78,14 +78,14 @@ fn numbers(number: NumberType, elements: &[&[u8]], padded: bool) -> Vec<String> 
     macro_rules! by_type {
         ($($variant:ident $type:ty, $name:literal;)*) => {
             match number {$(NumberType::$variant => (
-                elements.iter().map(|bytes| bytemuck::pod_read_unaligned::<$type>(bytes).widen()).collect::<Vec<_>>(),
-                (|value| value.cast::<$type>().cast()) as fn(f64) -> f64,
+                elements.iter().map(|bytes| bytemuck::pod_read_unaligned::<$type>(bytes).to_wide()).collect::<Vec<_>>(),
+                (|value| value.convert::<$type>().convert()) as fn(f64) -> f64,
             )),*}
         };
     }
     let (values, round) = ndcuda_device::with_number_types!(by_type);
     let parts =
-        |part: fn(c128) -> f64| values.iter().map(|&value| part(c128::narrow(value))).collect::<Vec<_>>();
+        |part: fn(c128) -> f64| values.iter().map(|&value| part(c128::from_wide(value))).collect::<Vec<_>>();
     let word = |value: &Wide| match *value {
         Wide::Signed(value) => value.to_string(),
         Wide::Unsigned(value) if number != NumberType::Bool => value.to_string(),
@@ -100,7 +100,7 @@ fn numbers(number: NumberType, elements: &[&[u8]], padded: bool) -> Vec<String> 
             values.iter().map(|value| format!("{:>width$}", word(value))).collect()
         }
         _ if !padded => {
-            values.iter().map(|&value| scalar(c128::narrow(value), number.is_complex(), round)).collect()
+            values.iter().map(|&value| scalar(c128::from_wide(value), number.is_complex(), round)).collect()
         }
         _ if number.is_complex() => {
             let imaginary = floats(&parts(|value| value.im), round, "+");

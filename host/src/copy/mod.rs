@@ -4,6 +4,7 @@ mod cast;
 mod crew;
 mod device;
 pub mod host;
+mod join;
 #[cfg(feature = "npy")]
 mod pieces;
 pub mod planes;
@@ -13,6 +14,7 @@ mod transfer;
 
 pub use cast::cast;
 pub(crate) use device::by_word;
+pub use join::join;
 #[cfg(feature = "npy")]
 pub use pieces::download_in_pieces;
 pub use staging::Staging;

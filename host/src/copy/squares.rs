@@ -61,7 +61,7 @@ fn join(nest: &Nest<2>, size: i64) -> Option<(Nest<2>, [Vec<i64>; 2])> {
     while let Some((_, k, axis)) = (0..2).filter_map(|k| next(&rest, k, lens[k])).min() {
         lens[k] *= runs[k].push_mut(rest.axes.remove(axis)).extent;
     }
-    rest.axes.insert_many(0, [Axis::NONE; 2]);
+    rest.axes.splice(0..0, [Axis::NONE; 2]);
     let offsets = |k: usize| {
         runs[k].iter().fold(vec![0], |run: Vec<i64>, axis: &Axis<2>| {
             let moved =

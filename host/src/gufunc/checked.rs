@@ -51,16 +51,13 @@ impl Options {
         overload: Overload,
         push: impl FnOnce(&mut RawArrays) -> Result<()>,
     ) -> Result<Checked<'_>> {
-        let checked = || {
-            let mut operands = RawArrays::new();
-            push(&mut operands)?;
-            let device = self.device.clone().map_or_else(|| Device::of(&operands), Ok)?;
-            operands.iter().try_for_each(|operand| operand.check_device(&device))?;
-            let shapes = Shapes::resolve(overload.signature, &mut operands, &self.axes)?;
-            let supplied = operands.len() == overload.signature.operands.len();
-            Ok(Checked { overload, options: self, device, shapes, operands, supplied })
-        };
-        checked().map_err(|error| refusal(&overload, error))
+        let (mut operands, refused) = (RawArrays::new(), |error| refusal(&overload, error));
+        push(&mut operands).map_err(refused)?;
+        let device = self.device.clone().map_or_else(|| Device::of(&operands), Ok).map_err(refused)?;
+        operands.iter().try_for_each(|operand| operand.check_device(&device)).map_err(refused)?;
+        let shapes = Shapes::resolve(overload.signature, &mut operands, &self.axes).map_err(refused)?;
+        let supplied = operands.len() == overload.signature.operands.len();
+        Ok(Checked { overload, options: self, device, shapes, operands, supplied })
     }
 }
 

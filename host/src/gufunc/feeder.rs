@@ -70,14 +70,14 @@ unsafe impl Feed for Feeder<'_> {
         let Boxes { share, dense, .. } = *self.plan;
         let buffered = self.signature.takes_lines() || !self.plan.packed.is_empty();
         let cores = if buffered { self.signature.operands } else { &[] };
-        let mut buffers = SmallVec::<[_; 4]>::from_iter(cores.iter().map(|core| (core, Buffer::default())));
+        let mut buffers = SmallVec::<_, 4>::from_iter(cores.iter().map(|core| (core, Buffer::default())));
         for number in thread * share..self.boxes.count.min((thread + 1) * share) {
             let mut rows = self.boxes.get(number);
             for (k, (_, buffer)) in buffers.iter_mut().enumerate() {
                 // SAFETY: passed on to the caller.
                 unsafe { self.divert(&mut rows, k, buffer) };
             }
-            let rows = rows.merged();
+            rows.merge();
             let [line, lines] = rows.plane();
             let (extents, strides) = ([line.extent, lines.extent], [&line.strides, &lines.strides]);
             rows.each_plane(|origins| body(&Plane { origins: &origins, extents, strides, dense }));

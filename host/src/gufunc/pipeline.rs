@@ -25,7 +25,7 @@ impl<'a> Pipeline<'a> {
     pub fn new(job: Job<'a>, operands: &[RawArray], budget: Option<usize>) -> Result<Option<Self>> {
         let loops = &job.shapes.loops;
         // Each host operand, with the bytes of its core and the number of its distinct cores.
-        let on_host: SmallVec<[_; 4]> = operands
+        let on_host: SmallVec<_, 4> = operands
             .iter()
             .enumerate()
             .filter(|&(k, operand)| operand.device().is_none() && job.needs_stand_in(k, operand))

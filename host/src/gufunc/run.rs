@@ -106,14 +106,16 @@ impl Job<'_> {
         };
         let axis = |(axis, &extent)| Axis { extent, strides: std::array::from_fn(|k| stride(k, axis)) };
         let origins = std::array::from_fn(|k| operands.get(k).map_or(0, RawArray::address));
-        let nest = Nest { origins, axes: shapes.loops.iter().enumerate().map(axis).collect() };
+        let mut nest = Nest { origins, axes: SmallVec::new() };
+        nest.axes.extend(shapes.loops.iter().enumerate().map(axis));
 
         let size = |&k: &usize| {
             if self.overload.signature.operands[k].dims.is_empty() { 0 } else { operands[k].layout.nbytes() }
         };
         // On a tie this is the last, an output.
         let lead = (0..operands.len()).filter(|&k| nest.moves_throughout(k)).max_by_key(size).unwrap_or(0);
-        nest.simplified(lead)
+        nest.simplify(lead);
+        nest
     }
 
     /// The bytes of operand `k` that each row adds, or 0 if it is broadcast and so likely to be cached.
@@ -132,9 +134,8 @@ impl Job<'_> {
                 (placement.spread, placement.literal) = (Spread::Literal, value);
             }
         }
-        let nest = self.nest(operands);
-        let weight = |k| self.weight(&nest, operands, k);
-        let (pieces, mut uses) = (nest.launches(MAX_COUNT, MAX_LOOP_AXES, weight), Uses::new());
+        let (mut nest, mut uses) = (self.nest(operands), Uses::new());
+        let one_launch = nest.len() <= MAX_COUNT && nest.axes.len() <= MAX_LOOP_AXES;
         let cores = || {
             operands
                 .iter()
@@ -149,13 +150,17 @@ impl Job<'_> {
         }
         for (operand, core) in cores().filter(|(_, core)| core.role.is_output()) {
             shadow::fill(operand);
-            let whole = core.role == Role::Returned && pieces.count == 1;
+            let whole = core.role == Role::Returned && one_launch;
             uses.push(if whole { Use::write(operand) } else { Use::update(operand) });
         }
-        pieces.iter().try_for_each(|piece| self.launch(piece, &mut params, &mut uses))
+        if one_launch {
+            return self.launch(&mut nest, &mut params, &mut uses);
+        }
+        let pieces = nest.launches(MAX_COUNT, MAX_LOOP_AXES, |k| self.weight(&nest, operands, k));
+        pieces.iter().try_for_each(|mut piece| self.launch(&mut piece, &mut params, &mut uses))
     }
 
-    fn launch(&self, nest: Nest<MAX_OPERANDS>, params: &mut AnyParams, uses: &mut Uses) -> Result<()> {
+    fn launch(&self, nest: &mut Nest<MAX_OPERANDS>, params: &mut AnyParams, uses: &mut Uses) -> Result<()> {
         let plan = gufunc::plan(self.overload.signature, nest, params, self.device.properties());
         let tiled = plan.tiles.as_ref().map(|tiles| Box::new(TiledParams { plan: **tiles, params: *params }));
         let task = |params: &AnyParams, blocks_per_row: usize| {
@@ -197,4 +202,4 @@ impl Job<'_> {
     }
 }
 
-type Uses = SmallVec<[Use; MAX_OPERANDS + 1]>;
+type Uses = SmallVec<Use, { MAX_OPERANDS + 1 }>;

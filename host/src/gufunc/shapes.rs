@@ -155,9 +155,9 @@ impl Shapes {
 
     /// The shape of a new output, with its core on the chosen axes.
     pub fn of_result(&self, k: usize, axes: &CoreAxes) -> Result<PerAxis<usize>> {
-        let (core_last, mut shape) = (self.of(k), self.of(k));
-        for (&axis, extent) in self.order(k, shape.len(), axes)?.iter().flatten().zip(core_last) {
-            shape[axis as usize] = extent;
+        let mut shape = self.of(k);
+        if let Some(order) = self.order(k, shape.len(), axes)? {
+            order.into_iter().zip(self.of(k)).for_each(|(axis, extent)| shape[axis as usize] = extent);
         }
         Ok(shape)
     }

@@ -8,7 +8,7 @@ use crate::error::Result;
 use crate::operand::{ArrayLikeMut, Host, Input, Place};
 use crate::raw::RawArray;
 
-pub type RawArrays = SmallVec<[RawArray; 4]>;
+pub type RawArrays = SmallVec<RawArray, 4>;
 
 /// A tuple of [`Input`]s whose element types are the tuple `I`.
 #[diagnostic::on_unimplemented(

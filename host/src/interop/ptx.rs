@@ -26,7 +26,7 @@ pub struct PtxKernel {
 
 /// One parameter of a [`PtxKernel`]. A slice of rust-cuda's is two: the array, then its length as a `u64`.
 pub struct Argument<'a> {
-    bytes: SmallVec<[MaybeUninit<u8>; 16]>,
+    bytes: SmallVec<MaybeUninit<u8>, 16>,
     /// The array, and whether it is written.
     array: Option<(RawArray, bool)>,
     borrow: PhantomData<&'a ()>,
@@ -37,7 +37,7 @@ impl<'a> Argument<'a> {
     pub fn value<T: Element>(value: T) -> Self {
         // SAFETY: those are the value's bytes.
         let bytes = unsafe { std::slice::from_raw_parts((&raw const value).cast(), size_of::<T>()) };
-        Self { bytes: SmallVec::from_slice(bytes), array: None, borrow: PhantomData }
+        Self { bytes: SmallVec::from(bytes), array: None, borrow: PhantomData }
     }
 
     /// A pointer to a C-contiguous array that the kernel only reads.

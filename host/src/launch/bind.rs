@@ -20,7 +20,7 @@ pub struct Binder {
     /// How many there have been.
     arrays: usize,
     /// Their allocations, which this keeps alive until the launch is queued.
-    pub(super) uses: SmallVec<[Use; 32]>,
+    pub(super) uses: SmallVec<Use, 32>,
     /// Whether the kernel waits for its whole grid.
     pub(super) cooperative: bool,
     /// Each written array that has a stand-in, and that stand-in.

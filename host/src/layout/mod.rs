@@ -8,6 +8,8 @@ mod slice;
 pub use integers::Integers;
 pub use ndcuda_device::view::Slice;
 pub use slice::{NewAxis, SliceItem};
+use std::iter::repeat_n;
+
 use smallvec::SmallVec;
 
 use crate::error::{Result, Tuple, ensure, error};
@@ -16,7 +18,7 @@ use crate::error::{Result, Tuple, ensure, error};
 pub const MAX_NDIM: usize = 32;
 
 /// One value for each axis. Usual ranks need no allocation.
-pub(crate) type PerAxis<T> = SmallVec<[T; 6]>;
+pub(crate) type PerAxis<T> = SmallVec<T, 6>;
 
 /// The order in which elements are stored or counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -33,7 +35,7 @@ pub enum Order {
 /// Invariants:
 /// 1. There are at most [`MAX_NDIM`] axes.
 /// 2. The item size times the non-zero extents fits an `isize`, and so does every element's offset.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Layout {
     pub shape: PerAxis<usize>,
     /// In bytes.
@@ -41,14 +43,6 @@ pub struct Layout {
     /// The first element's distance in bytes from the start of the memory.
     pub offset: isize,
     pub item_size: usize,
-}
-
-/// Every argument of a launch is cloned, and `SmallVec`'s own `clone` goes element by element.
-impl Clone for Layout {
-    #[inline]
-    fn clone(&self) -> Self {
-        Self { shape: PerAxis::from_slice(&self.shape), strides: PerAxis::from_slice(&self.strides), ..*self }
-    }
 }
 
 impl Layout {
@@ -61,12 +55,12 @@ impl Layout {
     /// A layout without gaps, whose axes run from fastest to slowest as `axes` lists them.
     fn ranked(shape: &[usize], item_size: usize, axes: impl Iterator<Item = usize>) -> Result<Self> {
         check_size(shape, item_size)?;
-        let (mut strides, mut stride) = (PerAxis::from_elem(0, shape.len()), item_size as isize);
+        let (mut strides, mut stride) = (PerAxis::from_iter(repeat_n(0, shape.len())), item_size as isize);
         for axis in axes {
             strides[axis] = stride;
             stride *= shape[axis].max(1) as isize;
         }
-        Ok(Self { shape: PerAxis::from_slice(shape), strides, offset: 0, item_size })
+        Ok(Self { shape: PerAxis::from(shape), strides, offset: 0, item_size })
     }
 
     /// A layout without gaps whose axes are ranked as this one's are.
@@ -131,7 +125,7 @@ impl Layout {
             let span = shape.iter().zip(strides).map(reach).fold(item_size as u128, u128::saturating_add);
             let valid = strides.len() == shape.len() && span <= isize::MAX as u128;
             ensure!(valid, Shape, "strides {} do not suit shape {}", Tuple(strides), Tuple(shape));
-            layout.strides = PerAxis::from_slice(strides);
+            layout.strides = PerAxis::from(strides);
         }
         Ok(layout)
     }
@@ -206,7 +200,7 @@ impl Layout {
             |why| error!(Shape, "cannot broadcast shape {} to {}: {why}", Tuple(&self.shape), Tuple(shape));
         let added =
             shape.len().checked_sub(self.ndim()).ok_or_else(|| failed("it has more axes".to_owned()))?;
-        let mut strides = PerAxis::from_elem(0, added);
+        let mut strides = PerAxis::from_iter(repeat_n(0, added));
         for (axis, (extent, stride)) in self.axes().enumerate() {
             match shape[added + axis] {
                 wanted if wanted == extent => strides.push(stride),
@@ -216,7 +210,7 @@ impl Layout {
                 }
             }
         }
-        (self.shape, self.strides) = (PerAxis::from_slice(shape), strides);
+        (self.shape, self.strides) = (PerAxis::from(shape), strides);
         Ok(())
     }
 

@@ -5,6 +5,7 @@
 //! Reductions, `take` and masks are methods of [`ArrayBase`].
 
 mod arithmetic;
+mod mask;
 mod reduce;
 mod select;
 

@@ -1,22 +1,24 @@
-//! Selection by data, for any element type.
+//! Selection by a condition or by indices, for any element type.
 
 use ndcuda_device::entry::Block;
 use ndcuda_device::gufunc::Overloads;
 use ndcuda_device::kernel::{Bool, Element};
 use ndcuda_device::vector::Vector;
-use ndcuda_kernels::select::{self as kernels, SPAN, TAKEN, Take};
+use ndcuda_kernels::direct::words_per_thread;
+use ndcuda_kernels::gather::{Take, take};
+use ndcuda_kernels::select as kernels;
 
 use crate::array::{ArrayBase, DeviceArray, DeviceView, Storage};
 use crate::backend::Task;
 use crate::copy::{self, by_word};
 use crate::device::DeviceKind;
-use crate::error::{Result, Tuple, ensure};
+use crate::error::Result;
 use crate::gufunc::{Call, Options};
-use crate::launch::{Launch, LaunchConfig};
-use crate::layout::PerAxis;
+use crate::layout::{Layout, Order, PerAxis};
 use crate::operand::{ArrayLike, Input};
 use crate::plan::copy::in_words;
-use crate::plan::{Axis, Nest};
+use crate::plan::tuning::MAX_GAP;
+use crate::plan::{Axis, Nest, gather};
 use crate::raw::{Item, Memory, RawArray};
 use crate::shadow;
 
@@ -59,11 +61,17 @@ fn overload<I, O, B: Overloads>(_gufunc: impl Call<I, O, B>, word: usize) -> ndc
 }
 
 /// The widest word in which the arrays' elements, which are of one size, can be moved.
-fn widest_word(arrays: &[RawArray]) -> usize {
+pub(super) fn widest_word(arrays: &[RawArray]) -> usize {
     let bits = arrays
         .iter()
         .fold((arrays[0].layout.item_size | Vector::SIZE) as u64, |bits, array| bits | array.address_bits());
     1 << bits.trailing_zeros()
+}
+
+/// Whether the last axis takes long steps, and the shortest of the others takes short ones, but does not broadcast.
+fn is_crossed(layout: &Layout) -> bool {
+    let mut steps = layout.axes().filter(|&(extent, _)| extent > 1).map(|(_, stride)| stride.unsigned_abs());
+    steps.next_back() > Some(MAX_GAP) && steps.min().is_some_and(|step| (1..=MAX_GAP).contains(&step))
 }
 
 impl<T: Element, S: Storage> ArrayBase<T, S> {
@@ -71,7 +79,7 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
     /// counts from the end.
     ///
     /// # Errors
-    /// If there is no such axis. An index out of bounds is found by the kernel, whose failure then
+    /// If there is no such axis, or memory runs out. An index out of bounds is found by the kernel, whose failure then
     /// marks the result. An empty result reads no index.
     pub fn take(&self, indices: impl ArrayLike<i64>, axis: isize) -> Result<DeviceArray<T>> {
         let (device, source, axis) = (self.device(), &self.raw.layout, self.raw.layout.axis(axis)?);
@@ -84,7 +92,13 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         let own = || source.axes().map(|(extent, stride)| (extent, [stride, 0]));
         let indexed = indices.layout.axes().map(|(extent, stride)| (extent, [0, stride]));
         let axes: PerAxis<_> = own().take(axis).chain(indexed).chain(own().skip(axis + 1)).collect();
-        let result = device.empty::<T>(axes.iter().map(|axis| axis.0).collect::<Vec<_>>())?;
+        let shape = PerAxis::from_iter(axes.iter().map(|axis| axis.0));
+        // Small elements that lie far apart cost more to fetch than the whole array does to transpose.
+        let len = shape.iter().fold(1, |len, &extent| extent.saturating_mul(len));
+        if size_of::<T>() < 4 && len > self.len() / 4 && is_crossed(source) {
+            return self.to_contiguous(Order::C)?.take(DeviceView::<i64>::new(indices), axis as isize);
+        }
+        let result = device.empty::<T>(&shape[..])?;
         if result.is_empty() {
             return Ok(result);
         }
@@ -96,102 +110,18 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         let nest =
             Nest { origins: [result.address(), self.address(), indices.address()], axes: axes.collect() };
         let (word, nest) = in_words(&nest, size_of::<T>(), source.strides[axis] as u64);
+        let depth = words_per_thread(word);
+        let (slabs, each) = if device.kind() == DeviceKind::Cpu { (1, depth) } else { (depth, 1) };
         device.compute(&result.raw, &[&self.raw, &indices], |commands| {
-            nest.lattices().try_for_each(|lattice| {
-                let plan = Block::new(Take {
-                    lattice,
-                    extent: source.shape[axis],
-                    stride: source.strides[axis] as i64,
-                });
-                let entry = by_word!(kernels::take, word);
+            gather::slabs(&nest, slabs).into_iter().try_for_each(|slabs| {
+                let (extent, stride) = (source.shape[axis], source.strides[axis] as i64);
+                let plan = Block::new(Take { slabs, extent, stride });
+                let task =
+                    Task::over(by_word!(take, word), device.properties(), slabs.lattice.len, each, &plan);
                 // SAFETY: the nest lies inside the three arrays, in aligned words.
-                unsafe { commands.launch(Task::over(entry, device.properties(), lattice.len, TAKEN, &plan)) }
+                unsafe { commands.launch(task) }
             })
         })?;
         Ok(result)
-    }
-
-    /// The elements where `mask`, which has the shape of the leading axes, is true: NumPy's `a[mask]`.
-    /// One axis replaces those. This waits for the device, to learn its extent.
-    ///
-    /// # Errors
-    /// If the mask has another shape.
-    pub fn masked(&self, mask: impl ArrayLike<Bool>) -> Result<DeviceArray<T>> {
-        let mask = mask.into_raw()?;
-        mask.check_device(self.device())?;
-        let shape = &mask.layout.shape;
-        ensure!(
-            self.shape().starts_with(shape),
-            Index,
-            "a mask of shape {} does not fit shape {}",
-            Tuple(shape),
-            Tuple(self.shape())
-        );
-        let flat: Vec<_> = [mask.layout.len()].iter().chain(&self.shape()[shape.len()..]).copied().collect();
-        let mask = if mask.device().is_some() { mask } else { copy::upload(self.device(), &mask)? };
-        let (mask, rows) = (DeviceView::<Bool>::new(mask), self.view().reshape(flat)?);
-        shadow::check(&rows.raw)?;
-        macro_rules! by_size {
-            ($($word:ty),*) => {$(
-                if !T::PADDED && rows.ndim() == 1 && [size_of::<T>(), widest_word(std::slice::from_ref(&rows.raw))] == [size_of::<$word>(); 2] {
-                    let words = DeviceView::<$word>::new(RawArray { item: Item::of::<$word>(), ..rows.raw });
-                    let kept = mask.compact(|config, mask, ends, out| kernels::keep.launch(words.device(), config, (mask, ends, &words, out)))?;
-                    return Ok(ArrayBase::new(RawArray { item: Item::of::<T>(), ..kept.raw }));
-                }
-            )*};
-        }
-        by_size!(u8, u16, u32, u64, [u64; 2]);
-        rows.take(mask.flat_nonzero()?, 0)
-    }
-}
-
-/// These wait for the device, to learn how many values are true.
-impl<S: Storage> ArrayBase<Bool, S> {
-    /// The positions of the true values, counted in C order: NumPy's `flatnonzero`.
-    ///
-    /// # Errors
-    /// If memory runs out.
-    pub fn flat_nonzero(&self) -> Result<DeviceArray<i64>> {
-        self.compact(|config, mask, ends, out| kernels::find.launch(mask.device(), config, (mask, ends, out)))
-    }
-
-    /// Counts the true values, and has `launch` write something for each.
-    fn compact<U: Element>(
-        &self,
-        launch: impl FnOnce(LaunchConfig, &DeviceView<Bool>, &DeviceArray<i64>, &mut DeviceArray<U>) -> Result<()>,
-    ) -> Result<DeviceArray<U>> {
-        let (device, mask, spans) =
-            (self.device(), self.view().reshape(self.len())?, self.len().div_ceil(SPAN));
-        let config = match device.kind() {
-            DeviceKind::Cpu => LaunchConfig::new(spans.max(1), 1),
-            _ => LaunchConfig::over(32 * spans),
-        };
-        shadow::check(&mask.raw)?;
-        let mut counts = device.empty(spans)?;
-        kernels::count.launch(device, config.clone(), (&mask, &mut counts))?;
-        let ends = counts.cumsum(0)?;
-        let mut out = device.empty(if spans == 0 { 0 } else { ends.get(-1)? })?;
-        if !out.is_empty() {
-            launch(config, &mask, &ends, &mut out)?;
-        }
-        Ok(out)
-    }
-
-    /// The indices of the true values, as one array for each axis.
-    ///
-    /// # Errors
-    /// If there are no axes, or memory runs out.
-    pub fn nonzero(&self) -> Result<Vec<DeviceArray<i64>>> {
-        ensure!(self.ndim() > 0, Shape, "an array with no axes has no indices: use `flat_nonzero`");
-        if self.ndim() == 1 {
-            return Ok(vec![self.flat_nonzero()?]);
-        }
-        let (flat, shape) = (self.flat_nonzero()?.reinterpret::<u64>()?, self.shape());
-        let along = |axis: usize| {
-            kernels::coordinate
-                .call((&flat, shape[axis + 1..].iter().product::<usize>(), shape[axis]))?
-                .reinterpret()
-        };
-        (0..self.ndim()).map(along).collect()
     }
 }

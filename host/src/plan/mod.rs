@@ -1,6 +1,7 @@
 //! Turns layouts into launches. Everything here is a pure function, and its result is data.
 
 pub mod copy;
+pub mod gather;
 pub mod gufunc;
 mod nest;
 mod pieces;

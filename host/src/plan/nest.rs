@@ -31,7 +31,7 @@ impl<const K: usize> Axis<K> {
 pub struct Nest<const K: usize> {
     /// Each operand's first address.
     pub origins: [u64; K],
-    pub axes: SmallVec<[Axis<K>; 4]>,
+    pub axes: SmallVec<Axis<K>, 4>,
 }
 
 impl Nest<2> {
@@ -58,23 +58,27 @@ impl<const K: usize> Nest<K> {
     /// The same tuples of elements, visited in the order of operand `lead`'s memory, with axes of
     /// extent 1 dropped and evenly spaced neighbours merged.
     pub fn simplified(mut self, lead: usize) -> Self {
+        self.simplify(lead);
+        self
+    }
+
+    pub fn simplify(&mut self, lead: usize) {
         self.axes.retain(|axis| axis.extent > 1);
         for axis in self.axes.iter_mut().filter(|axis| axis.strides[lead] < 0) {
             axis.advance(&mut self.origins, axis.extent - 1);
             axis.strides = axis.strides.map(|stride| -stride);
         }
         self.axes.sort_by_key(|axis| axis.strides[lead]);
-        self.merged()
+        self.merge();
     }
 
-    /// The same visits in the same order, with evenly spaced neighbours merged.
-    pub fn merged(mut self) -> Self {
+    /// Merges evenly spaced neighbours, which leaves the visits and their order as they were.
+    pub fn merge(&mut self) {
         self.axes.dedup_by(|slow, fast| {
             let even = (0..K).all(|k| slow.strides[k] == fast.strides[k] * fast.extent as i64);
             fast.extent *= if even { slow.extent } else { 1 };
             even
         });
-        self
     }
 
     /// The part of `array`, which is operand `k`, that the loops visit. They replace its first `rank` axes.

@@ -1,6 +1,7 @@
 //! Cuts a nest into boxes.
 
 use std::cmp::Reverse;
+use std::iter::repeat_n;
 
 use super::Nest;
 use super::tuning::UNCUT_ROWS;
@@ -9,7 +10,7 @@ use crate::layout::PerAxis;
 impl<const K: usize> Nest<K> {
     /// Cuts the loops into boxes of at most `max_len` positions and `max_axes` axes, in order.
     pub fn pieces(&self, max_len: usize, max_axes: usize) -> Pieces<'_, K> {
-        self.cut(self.grown(PerAxis::from_elem(1, self.axes.len()), max_len, max_axes))
+        self.cut(self.grown(PerAxis::from_iter(repeat_n(1, self.axes.len())), max_len, max_axes))
     }
 
     /// The same in any order, and without cutting an operand's runs short; see [`Nest::box_sides`].
@@ -46,7 +47,7 @@ impl<const K: usize> Nest<K> {
         if self.len() <= max_len {
             return self.axes.iter().map(|axis| axis.extent).collect();
         }
-        let mut sides = PerAxis::from_elem(1, self.axes.len());
+        let mut sides = PerAxis::from_iter(repeat_n(1, self.axes.len()));
         // The axis that would lengthen an operand's runs, and how many runs it has for each position.
         let need = |sides: &[usize], k: usize| {
             let stride = |axis: usize| self.axes[axis].strides[k].unsigned_abs() as usize;

@@ -104,8 +104,8 @@ impl Gufunc {
     ) -> PyResult<Bound<'py, PyAny>> {
         let py = inputs.py();
         let arrays =
-            inputs.iter().map(|input| array_or_number(&input)).collect::<PyResult<SmallVec<[_; 4]>>>()?;
-        let given: SmallVec<[_; 4]> = arrays.iter().map(|array| Some(&array.as_ref()?.dtype)).collect();
+            inputs.iter().map(|input| array_or_number(&input)).collect::<PyResult<SmallVec<_, 4>>>()?;
+        let given: SmallVec<_, 4> = arrays.iter().map(|array| Some(&array.as_ref()?.dtype)).collect();
         let widest = given.iter().all(Option::is_none).then(|| widest_for(&self.overloads, inputs)).flatten();
         let typed = widest.map_or_else(|| choose(&self.overloads, &given), Ok)?;
         let outputs = match out.as_ref().map(|out| out.cast::<PyTuple>().map_err(|_| out)) {
@@ -115,7 +115,7 @@ impl Gufunc {
             Some(Err(one)) => vec![Operand::new(one)?],
             None => Vec::new(),
         };
-        let mut raws = SmallVec::<[RawArray; 4]>::new();
+        let mut raws = SmallVec::<RawArray, 4>::new();
         for ((input, array), dtype) in inputs.iter().zip(&arrays).zip(&typed.dtypes) {
             raws.push(
                 array
@@ -144,7 +144,7 @@ impl Gufunc {
         let to_python = |array: Array| {
             if on_host { array.into_numpy(py) } else { Bound::new(py, array).map(Bound::into_any) }
         };
-        let mut results = results.into_iter().map(to_python).collect::<PyResult<SmallVec<[_; 2]>>>()?;
+        let mut results = results.into_iter().map(to_python).collect::<PyResult<SmallVec<_, 2>>>()?;
         if results.len() == 1 {
             Ok(results.remove(0))
         } else {
@@ -188,7 +188,7 @@ impl Call<'_> {
         &self.typed.dtypes[self.arrays.len()..]
     }
 
-    fn allocating(&self, inputs: SmallVec<[RawArray; 4]>, on_host: bool) -> Result<SmallVec<[Array; 2]>> {
+    fn allocating(&self, inputs: SmallVec<RawArray, 4>, on_host: bool) -> Result<SmallVec<Array, 2>> {
         if !on_host {
             return Ok(self.typed.apply(self.options, inputs)?.map(Array).collect());
         }
@@ -199,7 +199,7 @@ impl Call<'_> {
         call.run().map(|()| results)
     }
 
-    fn write_into(&self, mut operands: SmallVec<[RawArray; 4]>, outputs: &[Operand]) -> Result<()> {
+    fn write_into(&self, mut operands: SmallVec<RawArray, 4>, outputs: &[Operand]) -> Result<()> {
         let (wanted, count) = (self.output_types(), self.arrays.len());
         ensure!(
             outputs.len() == wanted.len(),

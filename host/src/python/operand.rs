@@ -237,7 +237,7 @@ pub fn run<'a, R: Send>(
     operands: impl Iterator<Item = &'a Operand>,
     work: impl FnOnce() -> Result<R> + Send,
 ) -> Result<R> {
-    let (mut streams, mut shared) = (SmallVec::<[RawStream; 2]>::new(), None);
+    let (mut streams, mut shared) = (SmallVec::<RawStream, 2>::new(), None);
     for operand in operands {
         operand.raw.check_device(device)?;
         streams.extend(operand.stream.filter(|stream| !streams.contains(stream)));

@@ -114,7 +114,7 @@ impl Journal {
     pub fn settle(&self, device: &Device) {
         let (timelines, pages) = (device.timelines(), &mut *self.0.lock());
         // These come first: a launch that has finished has made its report.
-        let finished: SmallVec<[u64; 8]> = timelines.iter().map(|timeline| timeline.finished()).collect();
+        let finished: SmallVec<u64, 8> = timelines.iter().map(|timeline| timeline.finished()).collect();
         for timeline in timelines {
             for (ticket, fault) in timeline.queue.take_faults() {
                 pages.fail(timeline.number, ticket, Box::new(fault).into());

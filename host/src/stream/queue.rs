@@ -52,7 +52,7 @@ impl Turn {
 
 /// The uses of a block of memory.
 #[derive(Default)]
-pub struct History(SmallVec<[Visit; 1]>);
+pub struct History(SmallVec<Visit, 1>);
 
 struct Visit {
     timeline: &'static Timeline,

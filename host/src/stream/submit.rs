@@ -136,7 +136,7 @@ impl Device {
         sources.iter().try_for_each(|source| shadow::check(source))?;
         shadow::fill(result);
         let uses = [Use::write(result)].into_iter().chain(sources.iter().map(|source| Use::read(source)));
-        self.submit(&uses.collect::<SmallVec<[_; 4]>>(), work)
+        self.submit(&uses.collect::<SmallVec<_, 4>>(), work)
     }
 
     /// Whether work is being kept for a graph. The CPU gains nothing by that, and works at once.

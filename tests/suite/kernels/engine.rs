@@ -37,11 +37,11 @@ pub fn collectives<T: Real>(
     composed: TeamOut<Affine, 1>,
 ) -> (u64, T, u64, u32) {
     let extreme =
-        if x[0].cast::<u8>() & 1 == 0 { team.max(x) } else { team.reduce(x, team.min(x), T::smaller) };
+        if x[0].convert::<u8>() & 1 == 0 { team.max(x) } else { team.reduce(x, team.min(x), T::smaller) };
     team.assign(centred, x.map(|value| value.plus(extreme)));
-    team.scan(composed, x.map(|value| Affine::of(value.cast())), Affine::IDENTITY, Affine::then);
+    team.scan(composed, x.map(|value| Affine::of(value.convert())), Affine::IDENTITY, Affine::then);
     (
-        team.sum(x.map(T::cast)),
+        team.sum(x.map(T::convert)),
         extreme,
         (team.argmax(x) * x.len() + team.argmin(x)) as u64,
         team.size() as u32,
@@ -53,7 +53,7 @@ pub fn collectives<T: Real>(
 pub fn recurrence<T: Real>(x: View<T, 1>, mut level: T, mut out: Out<T, 1>) {
     for i in 0..x.len() {
         level = level.plus(x[i]).plus(x[x.len() - 1 - i]);
-        if x[i].cast::<u8>() & 1 == 0 {
+        if x[i].convert::<u8>() & 1 == 0 {
             out[i] = level;
         }
     }
@@ -85,7 +85,7 @@ pub fn mix<T: Number>(a: T, b: T, doubled: Bool) -> T {
 
 #[ufunc]
 pub fn repack(record: Odd) -> Padded {
-    Padded { flag: (record.tag > 4).into(), weight: record.value, half: record.counts[1].cast() }
+    Padded { flag: (record.tag > 4).into(), weight: record.value, half: record.counts[1].convert() }
 }
 
 /// Twelve operands, broadcast matrices and 16 KiB of scratch.
@@ -137,6 +137,10 @@ pub fn restless(x: View<u32, 1>, mut out: Out<u32, 1>) {
     for i in 1..n {
         out[i] = out[i - 1].wrapping_add(x[i]);
     }
+    for i in 7..n {
+        out[i] ^= out[i - 7];
+        out[i - 2] = out[i - 2].wrapping_add(x[i]);
+    }
     // Threads part ways here.
     for i in (0..n).step_by(1 + *first as usize % 5) {
         out[x[i] as usize % n] ^= x.get(n - 1 - i);
@@ -144,10 +148,28 @@ pub fn restless(x: View<u32, 1>, mut out: Out<u32, 1>) {
     for i in (0..n).rev() {
         out[i] = out[i].wrapping_mul(3);
     }
-    out.reborrow().slice(30..)[5] = *first;
+    for i in 0..70 {
+        out[i] = !out[i];
+    }
+    let behind = &out[63];
+    if x[0].is_multiple_of(2) {
+        _ = out.as_ptr();
+    }
+    let kept = out[1] ^ *behind;
+    out.reborrow().slice(30..)[5] = kept;
     for i in 0..n {
         out[i] = out[i].wrapping_add(*first);
     }
+}
+
+/// Leaves some of a warp's threads storing their windows while others load theirs.
+#[gufunc("(n)->(n)")]
+pub fn out_of_step(x: View<u32, 1>, mut out: Out<u32, 1>) {
+    for i in 0..x.len() {
+        out[i] = i as u32;
+    }
+    out[0] = 1;
+    out[32 + 32 * (x[0] % 2)] = 2;
 }
 
 #[gufunc("(a,b,c)->(a,b,c)")]

@@ -166,7 +166,7 @@ pub fn combine<T: Real>(cells: ViewMut<T, 1>, in_shared: bool) {
         near.set(me, cells.get(me));
     }
     thread::sync_threads();
-    let (target, value) = (if in_shared { near } else { cells }, (me as u32 % 7).cast::<T>());
+    let (target, value) = (if in_shared { near } else { cells }, (me as u32 % 7).convert::<T>());
     target.atomic(0).fetch_add(value);
     target.atomic(1).fetch_sub(value);
     target.atomic(2).fetch_min(value);
@@ -184,9 +184,9 @@ pub fn combine<T: Real>(cells: ViewMut<T, 1>, in_shared: bool) {
 #[kernel(T = [u8, i32, u64])]
 pub fn combine_bits<T: Real + core::ops::BitAnd>(cells: ViewMut<T, 1>) {
     let bit = 1u64 << (thread::index_1d() % 5);
-    cells.atomic(0).fetch_and((!bit).cast());
-    cells.atomic(1).fetch_or(bit.cast());
-    cells.atomic(2).fetch_xor(bit.cast());
+    cells.atomic(0).fetch_and((!bit).convert());
+    cells.atomic(1).fetch_or(bit.convert());
+    cells.atomic(2).fetch_xor(bit.convert());
 }
 
 #[kernel]
@@ -209,8 +209,15 @@ pub fn roots<T: Float>(x: View<T, 1>, out: ViewMut<T, 1>) {
 pub fn other_numbers(z: c64, half: bf16, out: ViewMut<c64, 1>) {
     // By their paths, because `num-complex`'s own methods come first on the CPU.
     let [exp, ln, root] = [ComplexFloat::exp(z), ComplexFloat::ln(z), ComplexFloat::sqrt(z)];
-    let values =
-        [z * z, z / z.conj(), c64::new(z.abs(), ComplexFloat::arg(z)), exp, ln, root, (half * half).cast()];
+    let values = [
+        z * z,
+        z / z.conj(),
+        c64::new(z.abs(), ComplexFloat::arg(z)),
+        exp,
+        ln,
+        root,
+        (half * half).convert(),
+    ];
     values.iter().enumerate().for_each(|(i, &value)| out.set(i, value));
 }
 

@@ -51,7 +51,7 @@ pub struct BlockWatch {
 
 #[derive(Default)]
 struct History {
-    words: HashMap<usize, SmallVec<[Record; 1]>>,
+    words: HashMap<usize, SmallVec<Record, 1>>,
     /// What atomic writes have left at an address: for one block, or for any.
     signals: HashMap<(usize, Option<usize>), Past>,
     /// The allocations into which raw pointers have been taken.
@@ -151,7 +151,7 @@ unsafe fn visit_shadow(element: Touched, shadow: usize, reads: bool, writes: boo
 }
 
 /// Whether any byte of an element's fields has a shadow that is not 0.
-fn has_unwritten(element: Touched, mut shadow: SmallVec<[u8; 16]>) -> bool {
+fn has_unwritten(element: Touched, mut shadow: SmallVec<u8, 16>) -> bool {
     // SAFETY: the shadow is as long as the element.
     unsafe { (element.zero_padding)(shadow.as_mut_ptr()) };
     shadow.iter().any(|&byte| byte != 0)

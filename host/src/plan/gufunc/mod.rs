@@ -5,6 +5,7 @@ mod elementwise;
 mod patch;
 mod serial;
 mod staged;
+mod streamed;
 mod teams;
 #[cfg(test)]
 mod tests;
@@ -13,7 +14,6 @@ use std::ops::{Range, RangeInclusive};
 
 use ndcuda_device::gufunc::params::{MAX_OPERANDS, Params, Spread};
 use ndcuda_device::gufunc::tuning::THREADS;
-use ndcuda_device::gufunc::window::Window;
 use ndcuda_device::gufunc::{Signature, Variant};
 use ndcuda_device::tile;
 
@@ -62,27 +62,31 @@ impl GufuncPlan {
 /// operand's core strides and `preload`, and the value and spread of each literal.
 pub fn plan(
     signature: &Signature,
-    mut nest: Nest<MAX_OPERANDS>,
+    nest: &mut Nest<MAX_OPERANDS>,
     params: &mut AnyParams,
     device: &Properties,
 ) -> GufuncPlan {
-    let mut planner = Planner { signature, params, device };
-    if device.kind == DeviceKind::Cpu {
-        return planner.serial(nest);
+    let mut core_sizes = [0; MAX_OPERANDS];
+    for (size, core) in core_sizes.iter_mut().zip(signature.operands) {
+        *size = core.dims.iter().map(|&dim| params.dims[dim]).product::<usize>() * core.item_size;
     }
-    planner.follow_columns(&mut nest);
-    planner.place(&nest);
+    let mut planner = Planner { signature, params, device, core_sizes: &core_sizes };
+    if device.kind == DeviceKind::Cpu {
+        return planner.serial(nest.clone());
+    }
+    planner.follow_columns(nest);
+    planner.place(nest);
 
     let size = planner.row_size().saturating_mul(nest.len());
     let specialised = size >= SPECIALISE_FROM * device.small_job;
     let large = size >= device.small_job;
     let mut plan = match signature.vector_rows() {
         Some(width) => {
-            large.then(|| planner.tiled(&nest)).flatten().unwrap_or_else(|| planner.elementwise(width))
+            large.then(|| planner.tiled(nest)).flatten().unwrap_or_else(|| planner.elementwise(width))
         }
-        None => match large.then(|| planner.staged(&nest, specialised)).flatten() {
+        None => match large.then(|| planner.staged(nest, specialised)).flatten() {
             Some(plan) => plan,
-            None if signature.team => planner.teams(&nest),
+            None if signature.team => planner.teams(nest),
             None => planner.plain(),
         },
     };
@@ -96,6 +100,7 @@ struct Planner<'a> {
     signature: &'a Signature,
     params: &'a mut AnyParams,
     device: &'a Properties,
+    core_sizes: &'a [usize; MAX_OPERANDS],
 }
 
 impl Planner<'_> {
@@ -114,7 +119,7 @@ impl Planner<'_> {
     }
 
     fn core_size(&self, k: usize) -> usize {
-        self.core(k).map(|(extent, _)| extent).product::<usize>() * self.signature.operands[k].item_size
+        self.core_sizes[k]
     }
 
     /// The bytes of an operand that each further row adds.
@@ -216,30 +221,13 @@ impl Planner<'_> {
         }
     }
 
-    fn plain(&self) -> GufuncPlan {
+    fn plain(&mut self) -> GufuncPlan {
+        if self.streams() {
+            return self.streamed();
+        }
         // With few rows, small blocks reach more multiprocessors.
         let threads =
             (self.rows() / (4 * self.device.multiprocessors)).next_power_of_two().clamp(32, THREADS as usize);
-        let direct = Self::launch(Variant::Direct, self.rows().div_ceil(threads), threads as u32);
-        self.streamed().unwrap_or(direct)
-    }
-
-    fn streamed(&self) -> Option<GufuncPlan> {
-        let (main, threads) = (self.main_operand(), Window::THREADS);
-        let shared = self.signature.window_offsets()[self.operands().end];
-        let long = self.core(main).all(|(extent, _)| extent >= 2 * Window::PITCH)
-            && self.params.dims.iter().all(|&extent| extent < Window::MAX_ROW);
-        let needed = |k: usize| {
-            self.signature.operands[k].has_window()
-                && !self.runs_down_columns(k)
-                && self.own_size(k) >= self.own_size(main) / 8
-        };
-        let suits = self.signature.streams()
-            && self.signature.operands[main].has_window()
-            && self.operands().any(needed);
-        (suits && long && shared <= self.device.max_shared / 4).then(|| GufuncPlan {
-            shared,
-            ..Self::launch(Variant::Streamed, self.rows().div_ceil(threads), threads as u32)
-        })
+        Self::launch(Variant::Direct, self.rows().div_ceil(threads), threads as u32)
     }
 }

@@ -1,5 +1,7 @@
 //! Plans for the CPU, whose cores each take boxes of rows that their caches hold.
 
+use std::iter::repeat_n;
+
 use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS};
 use ndcuda_device::gufunc::{Habit, Variant};
 use ndcuda_device::vector::Vector;
@@ -73,7 +75,7 @@ impl Planner<'_> {
     /// For long columns. Each has a thread, and a block's threads take turns, so that they share lines of the cache.
     fn in_turns(&mut self, nest: Nest<MAX_OPERANDS>) -> GufuncPlan {
         let (blocks, sides) =
-            (self.rows().div_ceil(COLUMNS_IN_TURNS), PerAxis::from_elem(1, nest.axes.len()));
+            (self.rows().div_ceil(COLUMNS_IN_TURNS), PerAxis::from_iter(repeat_n(1, nest.axes.len())));
         self.on_cores(
             Boxes { nest, sides, share: 1, packed: Vec::new(), dense: false },
             blocks,

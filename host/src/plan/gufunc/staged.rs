@@ -10,7 +10,7 @@ use super::teams::geometry;
 use super::{GufuncPlan, Planner};
 use crate::plan::Nest;
 use crate::plan::tuning::{
-    COLUMNAR_BYTES, MATRIX_BYTES, MAX_REGISTER_INPUTS, MAX_STAGED_COLUMN, MAX_STAGED_LINE,
+    CACHE_LINE, COLUMNAR_BYTES, MATRIX_BYTES, MAX_REGISTER_INPUTS, MAX_STAGED_COLUMN, MAX_STAGED_LINE,
     MAX_STAGED_RAGGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, MIN_DIRECT_ROW, STAGED_BYTES,
     STAGED_THREADS,
 };
@@ -23,7 +23,9 @@ impl Planner<'_> {
         // too little to keep the memory busy.
         let main = self.main_operand();
         let needed = |k: usize| match self.runs_down_columns(k) {
-            true => self.row_size() < MIN_DIRECT_ROW,
+            true => {
+                self.row_size() < MIN_DIRECT_ROW || (k == main && self.signature.operands[k].item_size == 1)
+            }
             false => k == main || self.own_size(k) > self.signature.operands[k].item_size,
         };
         match &crossing {
@@ -51,11 +53,12 @@ impl Planner<'_> {
 
     fn fits_tiles(&self) -> bool {
         let main = self.main_operand();
-        let ragged = !self.core_size(main).is_multiple_of(128) && self.signature.operands[main].item_size < 8;
-        let most = match self.streamed() {
-            Some(_) if ragged => MAX_STAGED_RAGGED_LINE,
-            Some(_) => MAX_STAGED_LINE,
-            None => MAX_STAGED_ROW,
+        let ragged =
+            !self.core_size(main).is_multiple_of(CACHE_LINE) && self.signature.operands[main].item_size < 8;
+        let most = match self.streams() {
+            true if ragged => MAX_STAGED_RAGGED_LINE,
+            true => MAX_STAGED_LINE,
+            false => MAX_STAGED_ROW,
         };
         let fits = |k: usize| {
             let (core, size) = (&self.signature.operands[k], self.core_size(k));

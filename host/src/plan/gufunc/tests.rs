@@ -51,7 +51,12 @@ fn planned<const K: usize>(
         extent,
         strides: std::array::from_fn(|k| strides.get(k).map_or(0, |&stride| 4 * stride as i64)),
     };
-    plan(signature, Nest { origins: [4096; _], axes: loops.iter().map(axis).collect() }, &mut params, device)
+    plan(
+        signature,
+        &mut Nest { origins: [4096; _], axes: loops.iter().map(axis).collect() },
+        &mut params,
+        device,
+    )
 }
 
 #[test]

@@ -6,6 +6,13 @@ pub const DIRECT_RUN: usize = 512;
 /// Device memory is read 64 bytes at a time, so a tile may as well load across gaps that small.
 pub const MAX_GAP: usize = 64;
 
+/// The bytes in a line of the cache.
+pub const CACHE_LINE: usize = 128;
+
+/// Arrays whose rows have up to this many words are joined by one kernel. On rows of 251 bytes that doubles the speed of
+/// a copy for each, and on 1791 it loses a fifth.
+pub const MAX_JOINED_WORDS: usize = 1024;
+
 /// A tile's rows stop growing when it would take more shared memory than this.
 pub const TILE_BYTES: usize = 38_000;
 
@@ -55,7 +62,7 @@ pub const MAX_PATCH_STEP: usize = 256;
 pub const PATCH_BAND: usize = 64;
 
 /// A row of fewer bytes than this is staged even if it runs down columns. That lifts a sum of three `f32`s from
-/// 56% of a copy to 92%, and one of twelve from 84% to 86%.
+/// 56% of a copy to 92%, and one of twelve from 84% to 86%. Longer columns of bytes gain too: a sum of 100, 45% to 54%.
 pub const MIN_DIRECT_ROW: usize = 64;
 
 /// The longest vector that is staged if it runs down a column. A scan of 200 `f32`s runs at 60% of a copy that way,
@@ -68,9 +75,13 @@ pub const MAX_STAGED_ROW: usize = 12 << 10;
 /// The same for one that could be streamed. On rows of 256 `f32`s in and out, both reach 89% of a copy.
 pub const MAX_STAGED_LINE: usize = 2200;
 
-/// The same if its short windows would straddle lines of the cache. On rows of 333 `f32`s, staging reaches 70% and
-/// streaming 39%; on 500, 52% and 47%.
-pub const MAX_STAGED_RAGGED_LINE: usize = 4200;
+/// The same if its short windows would straddle lines of the cache. On rows of 333 `f32`s, staging reaches 73% and
+/// streaming 60%; on 501, 53% and 61%.
+pub const MAX_STAGED_RAGGED_LINE: usize = 3400;
+
+/// With up to this many rows for each multiprocessor, windows prefetch. That lifts `ewma` on 13,000 rows from 33% of a
+/// copy to 51%, but slows it on 65,000 from 82% to 74%.
+pub const FEW_STREAMED_ROWS: usize = 190;
 
 /// The longest core, in bytes, that a team gets through shared memory. Softmax over 151 `f32`s runs at
 /// 96% of a copy that way, and at 57% without.
