@@ -3,6 +3,7 @@
 use crate::arg::{KernelArg, RawView, Unpack};
 use crate::thread;
 use crate::view::ViewMut;
+use crate::warp::WARP_SIZE;
 
 /// A parameter that lets a kernel wait for its whole grid. The host passes `Cooperative` for it, and the
 /// launch is refused unless all its blocks can run at once.
@@ -22,11 +23,18 @@ impl Grid<'_> {
     #[inline(always)]
     #[track_caller]
     pub fn sync(&self) {
+        // A whole warp watches for the other blocks. One thread that waited alone could stay split from its warp, which
+        // would then take a slower copy of the last barrier, and `compute-sanitizer` reports that.
+        let watches = thread::index_in_block() < WARP_SIZE;
+        let earlier = if watches { self.0.atomic(Self::ARRIVALS).load() } else { 0 };
         thread::sync_threads();
         if leads_block() {
-            let blocks = crate::arch::grid_dim().map(u64::from).iter().product::<u64>();
             thread::device_fence();
-            let target = (self.0.atomic(Self::ARRIVALS).fetch_add(1) / blocks + 1) * blocks;
+            self.0.atomic(Self::ARRIVALS).fetch_add(1);
+        }
+        if watches {
+            let blocks = crate::arch::grid_dim().map(u64::from).iter().product::<u64>();
+            let target = (earlier / blocks + 1) * blocks;
             loop {
                 let ended = self.0.atomic(Self::ENDED).load();
                 thread::device_fence();
@@ -37,8 +45,6 @@ impl Grid<'_> {
             }
             thread::device_fence();
         }
-        // A warp that is still split takes a slower copy of the barrier, which `compute-sanitizer` reports.
-        crate::warp::sync_warp(crate::warp::ALL_LANES);
         thread::sync_threads();
     }
 }

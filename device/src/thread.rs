@@ -147,3 +147,10 @@ pub fn device_fence() {
 pub fn system_fence() {
     arch::fence(Scope::System);
 }
+
+/// The thread's place in its block, counting along x first.
+#[inline(always)]
+pub(crate) fn index_in_block() -> u32 {
+    let ([x, y, z], [width, height, _]) = (arch::thread_idx(), arch::block_dim());
+    x + width * (y + height * z)
+}

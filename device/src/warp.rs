@@ -18,8 +18,7 @@ pub const ALL_LANES: u32 = u32::MAX;
 /// This thread's index in its warp.
 #[inline(always)]
 pub fn lane_id() -> u32 {
-    let ([x, y, z], [width, height, _]) = (arch::thread_idx(), arch::block_dim());
-    (x + width * (y + height * z)) % WARP_SIZE
+    crate::thread::index_in_block() % WARP_SIZE
 }
 
 /// The mask of the lanes below this one.
