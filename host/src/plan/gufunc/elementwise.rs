@@ -42,12 +42,15 @@ impl Planner<'_> {
         let pair = pairs().find(|pair| !runs_alike(pair, word)).or_else(|| pairs().find(scattered))?;
         let alike: Vec<_> = self.operands().filter(|&k| source(k).as_ref() == Some(&pair)).collect();
         let merged = pair.clone().simplified(0);
-        // Rows with ragged ends are slow, and only a larger tile has room to avoid them.
-        let within = |budget: usize| tile::plan(&merged, word, budget / alike.len().min(2));
-        let [smaller @ .., largest] = UFUNC_TILE_ROOM;
-        let tiling = smaller
+        // Rows with ragged ends are slow, and only a larger tile has room to avoid them. Several tiles share the room
+        // unless that leaves them ragged.
+        let within = |room: usize| tile::plan(&merged, word, room);
+        let shared @ [.., largest] = UFUNC_TILE_ROOM.map(|room| room / alike.len().min(2));
+        let apart = UFUNC_TILE_ROOM.into_iter().filter_map(within);
+        let tiling = shared
             .into_iter()
             .filter_map(within)
+            .chain(apart.filter(|tiling| alike.len() * tiling.shared <= self.device.max_shared / 3))
             .find(|tiling| tiling.tile.ragged == 0)
             .or_else(|| within(largest))?;
         let (mut plans, size) = (tiling.plans(pair.origins), tiling.shared.next_multiple_of(Vector::SIZE));

@@ -114,3 +114,18 @@ fn short_cores_with_gaps_pass_through_buffers_on_the_cpu() {
     let shared = planned(&signature(N, LOPSIDED, Some(Habit::Passes)), &cpu, (64, [1 << 14, 2]), &[]);
     assert_eq!((shared.share_rows(8), packed(shared)), ((4, 4), Some((vec![], false))));
 }
+
+#[test]
+fn two_transposed_inputs_get_tiles_without_ragged_rows() {
+    const fn bytes(role: Role) -> Core {
+        Core { item_size: 1, item_align: 1, ..words(&[], role) }
+    }
+    const ADD: Signature =
+        signature(&[], &[bytes(Role::Value), bytes(Role::Value), bytes(Role::Returned)], None);
+    let axis =
+        |extent, from, to| Axis { extent, strides: std::array::from_fn(|k| [from, from, to, 0][k.min(3)]) };
+    let mut nest =
+        Nest { origins: [4096; _], axes: [axis(16_411, 16_381, 1), axis(16_381, 1, 16_411)].into() };
+    let plan = plan(&ADD, &mut nest, &mut AnyParams::new([1; _]), &h100());
+    assert_eq!(plan.tiles.map(|tiles| tiles.tile.ragged), Some(0));
+}
