@@ -46,7 +46,7 @@ impl Planner<'_> {
         // unless that leaves them ragged.
         let within = |room: usize| tile::plan(&merged, word, room);
         let shared @ [.., largest] = UFUNC_TILE_ROOM.map(|room| room / alike.len().min(2));
-        let apart = UFUNC_TILE_ROOM.into_iter().filter_map(within);
+        let apart = UFUNC_TILE_ROOM.into_iter().filter(|_| alike.len() > 1).filter_map(within);
         let tiling = shared
             .into_iter()
             .filter_map(within)
