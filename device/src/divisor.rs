@@ -5,7 +5,7 @@
 pub const MAX_COUNT: usize = 1 << 30;
 
 /// A divisor with its precomputed reciprocal (Granlund and Montgomery's round-up method).
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, Default)]
 #[repr(C)]
 pub struct Divisor {
     value: u32,
@@ -17,10 +17,11 @@ impl Divisor {
     /// Divides by one.
     pub const ONE: Self = Self::new(1);
 
-    /// Prepares division by `value`, which must be from 1 to 2^31.
+    /// Prepares division by `value`, which must be at most 2^31. Dividing by 0 gives nonsense.
     pub const fn new(value: u32) -> Self {
         let shift = value.next_power_of_two().trailing_zeros();
-        let multiplier = (((1u64 << shift) - value as u64) << 32) / value as u64 + 1;
+        let multiplier =
+            if value == 0 { 0 } else { (((1u64 << shift) - value as u64) << 32) / value as u64 + 1 };
         Self { value, multiplier: multiplier as u32, shift }
     }
 

@@ -5,5 +5,6 @@ use ndcuda::kernel::*;
 /// `a` where `condition` holds, and `b` elsewhere.
 #[ufunc(W = [u8, u16, u32, u64, [u64; 2]])]
 pub fn select<W: Element>(condition: Bool, a: W, b: W) -> W {
-    if condition.get() { a } else { b }
+    // Given an `if`, the compiler chooses between addresses, and so keeps the values in local memory.
+    core::hint::select_unpredictable(condition.get(), a, b)
 }

@@ -13,6 +13,9 @@ use crate::ungrouped;
 /// The variants of `ndcuda_device::gufunc::Variant`, in its order.
 const VARIANTS: [&str; 6] = ["direct", "staged", "small", "streamed", "serial", "tiled"];
 
+/// `ndcuda_device::gufunc::staging::MAX_STAGED`.
+const MAX_STAGED: usize = 8;
+
 pub struct Arguments(LitStr, Choices);
 
 impl Parse for Arguments {
@@ -67,17 +70,20 @@ pub fn expand(Arguments(text, choices): Arguments, item: ItemFn) -> Result<Token
         suffix,
         on_gpu: match suffix {
             "serial" => false,
+            "staged" | "small" if count > MAX_STAGED => false,
             "small" | "streamed" => !team && !signature.dims.is_empty(),
             "tiled" => !team && signature.dims.is_empty(),
             _ => true,
         },
         block: match suffix {
             "tiled" => quote!(#device::gufunc::params::TiledParams<#count>),
+            "staged" | "small" => quote!(#device::gufunc::staging::StagedParams<#count>),
             "serial" => quote!(#device::gufunc::serial::Fed<#count>),
             _ => quote!(#device::gufunc::params::Params<#count>),
         },
         body: match suffix {
             "tiled" => quote!(#device::gufunc::run_tiled::<#marker, #count>(block)),
+            "staged" | "small" => quote!(#device::gufunc::run_staged::<#marker, #count, #variant>(block)),
             "serial" => quote!(#device::gufunc::serial::run::<#marker, #count>(block)),
             _ => quote!(#device::gufunc::run::<#marker, #count, #variant>(block)),
         },

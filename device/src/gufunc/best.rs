@@ -4,7 +4,7 @@ use super::exchange::{Member, Reach};
 use super::sequence::{Source, Vectors};
 use super::traverse::{Batch, Sink};
 use crate::element::Element;
-use crate::number::{Real, is_nan};
+use crate::number::{Number, Real, is_nan};
 use crate::vector::Vector;
 
 impl Member<'_> {
@@ -46,16 +46,25 @@ impl<T: Real, W: Fn(T, T) -> bool> Sink<T> for Search<T, W> {
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {
         const LANES: u32 = Vector::SIZE as u32;
+        const { assert!(LOADS * Vector::SIZE <= 256, "a place is a byte") };
         let (mut top, mut place) = (self.worst, 0);
+        // A small integer and its place share a word, so that one maximum finds both.
+        let small = const { size_of::<T>() <= 2 && T::TYPE.is_integer() };
+        let (flip, mut key) = (if (self.wins)(T::ONE, T::ZERO) { 0 } else { -1 }, i32::MIN);
         for load in 0..LOADS {
             if batch.has(load) {
                 for lane in 0..batch.width {
-                    let value = value(load, lane);
-                    if (self.wins)(value, top) {
-                        (top, place) = (value, load as u32 * LANES + lane as u32);
+                    let (value, own) = (value(load, lane), load as u32 * LANES + lane as u32);
+                    if small {
+                        key = key.max((value.convert::<i32>() ^ flip) * 256 + i32::from(!(own as u8)));
+                    } else if (self.wins)(value, top) {
+                        (top, place) = (value, own);
                     }
                 }
             }
+        }
+        if small {
+            (top, place) = (((key >> 8) ^ flip).convert(), (!(key as u8)).into());
         }
         if batch.has(0) {
             let index = batch.index((place / LANES) as usize) + (place % LANES) as usize;

@@ -21,6 +21,8 @@ pub(super) struct Member<'a> {
     pub large: bool,
     /// Whether it is made of the CPU's own threads, a block to each. This is a constant too.
     pub serial: bool,
+    /// How many of the team's threads are in each of its warps.
+    pub near: u32,
     /// The thread's index in its block.
     pub thread: u32,
     /// The block's index among those that share the row.
@@ -57,19 +59,12 @@ impl Member<'_> {
         (self.thread >> self.geometry.spacing.trailing_zeros()) & (self.geometry.lanes - 1)
     }
 
-    /// How many of the team's threads are in each of its warps.
-    #[inline(always)]
-    pub fn lanes_in_warp(&self) -> u32 {
-        let Geometry { lanes, spacing, .. } = self.geometry;
-        if self.large { lanes.min((WARP_SIZE >> spacing.trailing_zeros()).max(1)) } else { lanes }
-    }
-
     /// Combines across the team's threads in this warp.
     #[inline(always)]
     pub fn in_warp<T: Element>(&self, value: T, identity: T, op: impl Fn(T, T) -> T) -> Combined<T> {
-        let Geometry { lanes, spacing, mask, .. } = self.geometry;
+        let Geometry { spacing, mask, .. } = self.geometry;
         // The bits of a thread's index in which members of a team differ.
-        let members = lanes * spacing - spacing;
+        let members = self.near * spacing - spacing;
         let mask = mask << (self.thread & !members & (WARP_SIZE - 1));
         let mut result = Combined { before: identity, total: value };
         for bit in 0..WARP_SIZE.ilog2() {

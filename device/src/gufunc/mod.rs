@@ -11,7 +11,6 @@ mod elementwise;
 mod exchange;
 mod lines;
 pub mod params;
-mod places;
 mod registers;
 mod row;
 mod runs;
@@ -20,6 +19,7 @@ pub(crate) mod sequence;
 pub mod serial;
 mod signature;
 mod staged;
+pub mod staging;
 mod streamed;
 pub(crate) mod team;
 mod traverse;
@@ -34,6 +34,7 @@ pub use signature::{Core, Dim, Habit, Role, Signature};
 use crate::element::Element;
 use crate::entry::{Entry, Instance};
 use params::{Params, TiledParams};
+use staging::StagedParams;
 
 /// A user's function with `K` operands, as the engine calls it.
 ///
@@ -96,17 +97,29 @@ pub unsafe fn run<B: Body<K>, const K: usize, const VARIANT: usize>(params: &Par
             }
         } else if const { VARIANT == Variant::Direct as usize } {
             direct::run::<B, K>(params);
-        } else if const { VARIANT == Variant::Staged as usize } {
-            staged::run::<B, K, false>(params);
-        } else if const { VARIANT == Variant::Small as usize && B::SIGNATURE.small_extent().is_some() } {
-            staged::run::<B, K, true>(params);
         } else if const { VARIANT == Variant::Streamed as usize && B::SIGNATURE.streams() } {
             streamed::run::<B, K>(params);
         }
     }
 }
 
-/// [`run`] for [`Variant::Tiled`], which has a longer argument block.
+/// [`run`] for [`Variant::Staged`] and [`Variant::Small`], which have a longer argument block.
+///
+/// # Safety
+/// As for [`run`].
+#[inline(always)]
+pub unsafe fn run_staged<B: Body<K>, const K: usize, const VARIANT: usize>(params: &StagedParams<K>) {
+    // SAFETY: passed on to the caller.
+    unsafe {
+        if const { VARIANT == Variant::Staged as usize && B::SIGNATURE.stages() } {
+            staged::run::<B, K, false>(params);
+        } else if const { B::SIGNATURE.stages() && B::SIGNATURE.small_extent().is_some() } {
+            staged::run::<B, K, true>(params);
+        }
+    }
+}
+
+/// [`run`] for [`Variant::Tiled`], which has one too.
 ///
 /// # Safety
 /// As for [`run`].

@@ -21,14 +21,8 @@ pub const MAX_LOOP_AXES: usize = 8;
 pub struct Params<const K: usize> {
     /// The number of rows.
     pub rows: u32,
-    /// The rows that a block of the staged variant takes.
-    pub tile_rows: u32,
-    /// Where in shared memory a staged tile has the address of each of its rows, for each operand in turn.
-    pub tile_addresses: u32,
     /// A ufunc's vectors of rows in each *plane* of the first two loop axes.
     pub plane_vectors: Divisor,
-    /// The shape of a staged tile.
-    pub patch: Patch,
     /// The shape of a team.
     pub team: Geometry,
     /// The loop axes.
@@ -47,23 +41,6 @@ pub struct TiledParams<const K: usize> {
     pub plan: crate::tile::Plan,
     /// The rest.
     pub params: Params<K>,
-}
-
-/// Which rows a block of the staged variant takes if operands run along different loop axes. The rows are then
-/// `columns` runs of `lines`, and a tile is a rectangle of those, whose sides are powers of two.
-#[derive(Clone, Copy)]
-#[repr(C)]
-pub struct Patch {
-    /// The lines of a tile, or 0 if tiles go straight through the rows.
-    pub height: u32,
-    /// The rows in a column.
-    pub lines: u32,
-    /// The columns.
-    pub columns: u32,
-    /// The tiles across a band of columns. Blocks finish one band before they start the next.
-    pub across: Divisor,
-    /// The tiles down a column.
-    pub down: Divisor,
 }
 
 /// How the threads of a launch form teams. Counts of threads are powers of two.
@@ -93,6 +70,8 @@ pub struct Geometry {
     pub gathers: bool,
     /// Whether each batch or window should ask for the next.
     pub prefetch: bool,
+    /// Fills the word. Those three are loaded together, and could not be compiled in with a byte of padding.
+    pub spare: bool,
     /// With several blocks a row: the address of [`Geometry::slots`] zeroed [`Flag`]s.
     pub flags: u64,
     /// With several blocks a row: the address of as many partial results.
@@ -115,6 +94,7 @@ impl Geometry {
         vectors: false,
         gathers: false,
         prefetch: false,
+        spare: false,
         flags: 0,
         partials: 0,
         arrivals: 0,
@@ -152,20 +132,10 @@ pub struct Placement {
     pub spread: Spread,
     /// Whether a copy of the operand must start with its present values.
     pub preload: bool,
-    /// Whether it is dense, and some tile of it starts between vectors.
-    pub skewed: bool,
-    /// Whether its rows are nearer than a row's elements. A tile's rows are then a power of two.
-    pub columnar: bool,
-    /// Whether it runs along the lines of a [`Patch`], from column to column.
-    pub crosswise: bool,
-    /// Whether each core is in C order, with no gaps.
-    pub dense_cores: bool,
     /// Where its tile starts in shared memory or, in the streamed variant, its carries do.
     pub tile_offset: u32,
-    /// The distance in bytes between rows of that tile, or the elements of each carry.
-    pub tile_pitch: u32,
-    /// The size of a core in bytes, for the staged variant.
-    pub core_size: Divisor,
+    /// The elements of each carry.
+    pub carry_len: u32,
 }
 
 /// How the rows of an operand lie in memory.
@@ -193,13 +163,8 @@ impl Placement {
         core_strides: [0; MAX_CORE_AXES],
         spread: Spread::Strided,
         preload: false,
-        skewed: false,
-        columnar: false,
-        crosswise: false,
-        dense_cores: false,
         tile_offset: 0,
-        tile_pitch: 0,
-        core_size: Divisor::ONE,
+        carry_len: 0,
     };
 
     /// Whether a variant that works on a copy moves this operand in or, if `storing`, out.
@@ -212,19 +177,8 @@ impl Placement {
 impl<const K: usize> Params<K> {
     /// A block with only the core dimensions filled in.
     pub fn new(dims: [usize; MAX_DIMS]) -> Self {
-        let patch = Patch { height: 0, lines: 0, columns: 0, across: Divisor::ONE, down: Divisor::ONE };
         let (team, loops) = (Geometry::SOLO, Axes::new(core::iter::empty()));
-        Self {
-            rows: 0,
-            tile_rows: 0,
-            tile_addresses: 0,
-            plane_vectors: Divisor::ONE,
-            patch,
-            team,
-            loops,
-            dims,
-            operands: [Placement::BLANK; K],
-        }
+        Self { rows: 0, plane_vectors: Divisor::ONE, team, loops, dims, operands: [Placement::BLANK; K] }
     }
 
     /// Where the core of operand `k` starts in `row`.

@@ -12,7 +12,7 @@ use super::{Body, Role, Row, Visitor};
 use crate::element::Element;
 use crate::vector::Vector;
 
-/// `row` must be dense, with no dimension above the signature's small extent.
+/// `row` must have no dimension above the signature's small extent.
 #[inline(always)]
 pub(super) unsafe fn run<B: Body<K>, const K: usize>(row: Row<K>) {
     let mut registers = [[Vector::UNSET; MAX_SMALL_INPUTS / Vector::SIZE]; K];
@@ -38,9 +38,12 @@ struct Loader<'a, B, const K: usize> {
 impl<B: Body<K>, const K: usize> Visitor for Loader<'_, B, K> {
     #[inline(always)]
     unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
-        let (rows, columns, most_rows) = match *B::SIGNATURE.operands[k].dims {
-            [columns] if role == Role::View => (1, self.row.dim(columns), 1),
-            [rows, columns] if role == Role::View => (self.row.dim(rows), self.row.dim(columns), self.extent),
+        let [first, second, ..] = self.row.params.operands[k].core_strides;
+        let (rows, columns, most_rows, [down, along]) = match *B::SIGNATURE.operands[k].dims {
+            [columns] if role == Role::View => (1, self.row.dim(columns), 1, [0, first]),
+            [rows, columns] if role == Role::View => {
+                (self.row.dim(rows), self.row.dim(columns), self.extent, [first, second])
+            }
             _ => return,
         };
         let (from, to) = (
@@ -50,9 +53,9 @@ impl<B: Body<K>, const K: usize> Visitor for Loader<'_, B, K> {
         for i in 0..most_rows {
             for j in 0..self.extent {
                 // Loading the first element again, where there is none, keeps this free of branches.
-                let index = if i < rows && j < columns { i * columns + j } else { 0 };
+                let offset = if i < rows && j < columns { i as isize * down + j as isize * along } else { 0 };
                 // SAFETY: the core is not empty, and the registers have room for the largest.
-                unsafe { to.add(i * self.extent + j).write(from.add(index).read()) };
+                unsafe { to.add(i * self.extent + j).write(from.byte_offset(offset).read()) };
             }
         }
         self.row.starts[k] = to.cast();

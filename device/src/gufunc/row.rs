@@ -27,7 +27,7 @@ pub(super) enum Cores {
     Strided,
     /// In C order, with no gaps.
     Dense,
-    /// The same, but with no dimension above this, and with the rows of input matrices this long.
+    /// With no dimension above this. Inputs are in C order, with the rows of matrices this long, and outputs are strided.
     Bounded(usize),
 }
 
@@ -134,7 +134,7 @@ impl<const K: usize> Row<'_, K> {
         let strides = core::array::from_fn(|axis| self.params.operands[k].core_strides[axis]);
         // SAFETY: the planner checked the operand's shape and alignment.
         unsafe {
-            if self.cores != Cores::Strided {
+            if self.cores == Cores::Dense {
                 ViewBase::dense(self.starts[k], shape)
             } else {
                 ViewBase::new(self.starts[k], shape, strides).through(self.windows[k])

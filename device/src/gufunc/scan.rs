@@ -23,15 +23,23 @@ impl Member<'_> {
         let (len, Geometry { lanes, blocks, piece, .. }) = (values.count(), self.geometry);
         let alone = !self.large || blocks == 1;
         // The threads that share a piece, and which of a round's pieces is theirs.
-        let near = if alone { lanes } else { self.lanes_in_warp() };
+        let sharing = if alone { lanes } else { self.near };
         let [pieces, own] = [blocks * lanes, self.part * lanes + self.lane()]
-            .map(|threads| (threads >> near.trailing_zeros()) as usize);
+            .map(|threads| (threads >> sharing.trailing_zeros()) as usize);
         let piece =
             if alone { len } else { len.div_ceil(pieces).next_multiple_of(Vector::SIZE).min(piece as usize) };
         let member =
-            Member { geometry: Geometry { lanes: near, blocks: 1, ..self.geometry }, part: 0, ..self };
+            Member { geometry: Geometry { lanes: sharing, blocks: 1, ..self.geometry }, part: 0, ..self };
 
-        let mut scan = Scan { member, out, carry: identity, writes: alone, identity, op: &op };
+        let mut scan = Scan {
+            member,
+            out,
+            carry: identity,
+            writes: alone,
+            round: (!alone).then_some(pieces * piece),
+            identity,
+            op: &op,
+        };
         // The combination of all values up to the end of this block's last pieces.
         let (mut start, mut carry, mut reach) =
             (if alone { 0 } else { own * piece }, identity, Reach::Earlier);
@@ -60,6 +68,8 @@ struct Scan<'a, T, F> {
     carry: T,
     /// If not, only the carry is wanted.
     writes: bool,
+    /// If there are two passes, the values from one piece to the next.
+    round: Option<usize>,
     identity: T,
     op: F,
 }
@@ -70,6 +80,12 @@ impl<T: Element, F> Vectors for Scan<'_, T, F> {
 
 impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
     const WAITS: bool = true;
+
+    /// The next piece arrives while the blocks meet, and write their results.
+    #[inline(always)]
+    fn ahead(&self, stride: usize) -> Option<usize> {
+        self.round.map_or(Some(stride), |round| (!self.writes).then_some(round))
+    }
 
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {

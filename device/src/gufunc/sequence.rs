@@ -1,5 +1,7 @@
 //! Lazy one-dimensional expressions, which a [`Team`](super::team::Team) evaluates in parallel.
 
+use core::mem::MaybeUninit;
+
 use crate::element::Element;
 use crate::vector::Vector;
 use crate::view::{View, ViewBase};
@@ -26,7 +28,7 @@ pub trait Sequence: Source {
     /// Pairs each value with its index, which comes first.
     #[inline(always)]
     fn enumerate(self) -> Zip<Indices, Self> {
-        Zip(Indices(self.count()), self)
+        Zip(indices(self.count()), self)
     }
 }
 
@@ -102,6 +104,9 @@ pub trait Source: Vectors + Copy {
     /// The number of values.
     fn count(&self) -> usize;
 
+    /// The values from `index` on. Nothing may be loaded from those unless there are some.
+    fn rest(self, index: usize) -> Self;
+
     /// Asks for the value at `index`, which must exist, to be brought into the cache.
     fn prefetch(&self, index: usize);
 
@@ -114,11 +119,12 @@ pub trait Source: Vectors + Copy {
     unsafe fn pick(&self, loaded: &Self::Loaded, lane: usize, width: usize) -> Self::Item;
 }
 
-/// One element, or a vector of them.
+/// One element, or a vector of them in words. In any other form, the compiler would take a vector of small elements apart
+/// as it is loaded, and so wait for each before it asks for the next.
 #[derive(Clone, Copy)]
-pub union Elements<T: Copy> {
-    one: T,
-    many: Vector,
+pub struct Elements<T: Copy> {
+    one: MaybeUninit<T>,
+    words: [MaybeUninit<u32>; 4],
 }
 
 impl<T: Element> Source for View<'_, T, 1> {
@@ -131,44 +137,69 @@ impl<T: Element> Source for View<'_, T, 1> {
     }
 
     #[inline(always)]
+    fn rest(self, index: usize) -> Self {
+        // SAFETY: those are some of the view's elements.
+        unsafe {
+            Self::new(self.address([index]).cast(), [self.len().saturating_sub(index)], self.byte_strides())
+        }
+    }
+
+    #[inline(always)]
     fn prefetch(&self, index: usize) {
         crate::arch::prefetch(self.address([index]).cast());
     }
 
     #[inline(always)]
     unsafe fn load(&self, index: usize, width: usize) -> Elements<T> {
-        // SAFETY: passed on to the caller.
+        let mut loaded = Elements { one: MaybeUninit::uninit(), words: [MaybeUninit::uninit(); 4] };
+        let mut next = self.rest(index);
+        // SAFETY: passed on to the caller. A vector has four words.
         unsafe {
+            let words = |vector: Vector| [vector.get(0), vector.get(1), vector.get(2), vector.get(3)];
             if width == 1 {
-                Elements { one: self.get_unchecked(index) }
+                loaded.one.write(next.get_unchecked(0));
             } else if self.has_gaps() {
-                let mut many = Vector::UNSET;
-                (0..width).for_each(|lane| many.set(lane, self.get_unchecked(index + lane)));
-                Elements { many }
-            } else {
-                Elements {
-                    many: Vector::load_part(self.address([0]).add(index).cast(), width * size_of::<T>()),
+                let mut vector = Vector::UNSET;
+                for lane in 0..width {
+                    vector.set(lane, next.get_unchecked(0));
+                    next = next.rest(1);
                 }
+                loaded.words = words(vector);
+            } else {
+                loaded.words = words(Vector::load_part(next.address([0]).cast(), width * size_of::<T>()));
             }
         }
+        loaded
     }
 
     #[inline(always)]
     unsafe fn pick(&self, loaded: &Elements<T>, lane: usize, width: usize) -> T {
-        // SAFETY: `load` chose the member by the same `width`.
-        unsafe { if width == 1 { loaded.one } else { loaded.many.get(lane) } }
+        // SAFETY: `load` chose the field by the same `width`, and the element lies inside its words.
+        unsafe {
+            if width == 1 {
+                return loaded.one.assume_init();
+            }
+            let (at, mut vector) = (lane * size_of::<T>(), Vector::UNSET);
+            for word in 0..size_of::<T>().div_ceil(4).min(4) {
+                vector.set(word, loaded.words[(at / 4 + word) % 4]);
+            }
+            vector.get(at % 4 / size_of::<T>().max(1))
+        }
     }
 }
 
 /// The sequence `0, 1, …, len - 1`.
 #[inline(always)]
 pub fn indices(len: usize) -> Indices {
-    Indices(len)
+    Indices { first: 0, len }
 }
 
 /// See [`indices`].
 #[derive(Clone, Copy)]
-pub struct Indices(usize);
+pub struct Indices {
+    first: usize,
+    len: usize,
+}
 
 impl Vectors for Indices {}
 
@@ -178,7 +209,12 @@ impl Source for Indices {
 
     #[inline(always)]
     fn count(&self) -> usize {
-        self.0
+        self.len
+    }
+
+    #[inline(always)]
+    fn rest(self, index: usize) -> Self {
+        Self { first: self.first.wrapping_add(index), len: self.len.saturating_sub(index) }
     }
 
     #[inline(always)]
@@ -186,7 +222,7 @@ impl Source for Indices {
 
     #[inline(always)]
     unsafe fn load(&self, index: usize, _: usize) -> Self::Loaded {
-        index
+        self.first + index
     }
 
     #[inline(always)]
@@ -210,6 +246,11 @@ impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
     #[inline(always)]
     fn count(&self) -> usize {
         self.0.count()
+    }
+
+    #[inline(always)]
+    fn rest(self, index: usize) -> Self {
+        Self(self.0.rest(index), self.1)
     }
 
     #[inline(always)]
@@ -255,6 +296,11 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
     #[inline(always)]
     fn count(&self) -> usize {
         self.0.count()
+    }
+
+    #[inline(always)]
+    fn rest(self, index: usize) -> Self {
+        Self(self.0.rest(index), self.1.rest(index))
     }
 
     #[inline(always)]

@@ -1,6 +1,7 @@
 //! A gufunc's signature, and which variants suit it.
 
 use super::params::MAX_OPERANDS;
+use super::staging::MAX_STAGED;
 use super::tuning;
 use super::window::Window;
 use crate::vector::Vector;
@@ -112,6 +113,11 @@ impl Signature {
             k += 1;
         }
         widest
+    }
+
+    /// Whether this gufunc has a staged variant.
+    pub const fn stages(&self) -> bool {
+        self.vector_rows().is_none() && self.operands.len() <= MAX_STAGED
     }
 
     /// The largest core dimension of the small variant, if this gufunc has one.

@@ -2,292 +2,210 @@
 //! vector accesses, runs the bodies there, and copies the outputs back the same way.
 
 use core::cell::Cell;
-use core::mem::MaybeUninit;
 
-use super::params::{Params, Placement, Spread};
-use super::places::Places;
+use super::params::{Geometry, Spread};
 use super::row::Cores;
+use super::staging::{Runs, StagedParams};
 use super::team::Team;
-use super::tuning::{ELEMENTS_IN_FLIGHT, VECTORS_IN_FLIGHT};
-use super::{Body, Role, Row, Signature, Visitor};
+use super::tuning::VECTORS_IN_FLIGHT;
+use super::{Body, Role, Row, Visitor};
+use crate::divisor::Divisor;
 use crate::element::Element;
 use crate::vector::Vector;
+use crate::warp::ALL_LANES;
 use crate::{arch, thread};
 
 #[inline(always)]
-pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(params: &Params<K>) {
-    let mut tile = Tile { params, signature: B::SIGNATURE, places: Places::new(params), storing: false };
+pub(super) unsafe fn run<B: Body<K>, const K: usize, const SMALL: bool>(block: &StagedParams<K>) {
+    let (StagedParams { staging, params }, number) = (block, thread::block_idx_x());
+    let firsts = params.loops.locate(number, [0; 2], |cut, axis| staging.steps[axis][cut].into());
+    let extents: [u32; 2] = core::array::from_fn(|cut| {
+        staging.extents[cut].saturating_sub(firsts[cut] as u32).min(staging.cuts[cut])
+    });
+    // The last band of tiles may reach past the edge.
+    if extents[0] == 0 || extents[1] == 0 {
+        return;
+    }
+    let mut tile = Tile { block, extents, addresses: params.addresses(number), step: Step::Prefetch };
 
-    let (thread, rounds) = (thread::thread_idx_x(), Cell::new(0));
-    let (team, mut row, teams) = if B::SIGNATURE.team {
-        let teams = thread::block_dim_x() >> params.team.lanes.trailing_zeros();
-        (Team::within_warp(params.team, thread, &rounds), Team::slot(&params.team, thread), teams)
-    } else {
-        (Team::solo(&rounds), thread, thread::block_dim_x())
-    };
+    let (thread, geometry) =
+        (thread::thread_idx_x(), if B::SIGNATURE.team { params.team } else { Geometry::SOLO });
+    let (mut row, teams) =
+        (Team::slot(&geometry, thread), thread::block_dim_x() >> geometry.lanes.trailing_zeros());
     // SAFETY: the planner sized shared memory for the tiles. Every thread reaches each barrier,
-    // and between the last two each row of the tile belongs to one team.
+    // and between them each row of the tile belongs to one team.
     unsafe {
-        tile.places.note_addresses();
-        B::each_operand(&mut Prefetch(&tile));
+        B::each_operand(&mut tile);
+        tile.step = Step::Load;
         B::each_operand(&mut tile);
         arch::barrier();
-        while row < tile.places.count {
-            let starts =
-                core::array::from_fn(|k| tile.start(k).add((row * params.operands[k].tile_pitch) as usize));
-            let operands = Row::new(params, starts, Cores::Dense, team);
-            match tile.places.row_in(row) {
-                Some(_) if SMALL => super::registers::run::<B, K>(operands),
-                Some(_) => B::run(&operands),
-                None => {}
+        let origins: [u64; K] = core::array::from_fn(|k| tile.origin(k) as u64);
+        while row < staging.rows.end(extents) {
+            let offsets =
+                staging.sides.locate(row, origins, |k, axis| staging.operands[k].row_strides[axis].into());
+            let starts = core::array::from_fn(|k| in_shared(offsets[k] as i32));
+            let rounds = Cell::new(0);
+            let team = Team::within_warp(geometry, thread, &rounds);
+            let operands = Row { literals_placed: true, ..Row::new(params, starts, Cores::Strided, team) };
+            match staging.rows.has(row, extents) {
+                true if SMALL => super::registers::run::<B, K>(operands),
+                true => B::run(&operands),
+                false => {}
             }
             row += teams;
         }
         arch::barrier();
-        tile.storing = true;
+        tile.step = Step::Store;
         B::each_operand(&mut tile);
     }
 }
 
-/// This block's rows. Visiting an operand moves it into or out of shared memory.
+#[inline(always)]
+fn in_shared(offset: i32) -> *mut u8 {
+    arch::dynamic_shared().0.wrapping_add(offset as u32 as usize)
+}
+
+/// The bytes that one request brings into the cache.
+const PREFETCHED: usize = 128;
+
+/// What a visit does to an operand's part of a tile.
+#[derive(Clone, Copy, PartialEq)]
+enum Step {
+    /// Asks for it. That puts all the inputs in flight at once, though they are loaded a few vectors at a time.
+    Prefetch,
+    Load,
+    Store,
+}
+
+/// This block's rows.
 struct Tile<'a, const K: usize> {
-    params: &'a Params<K>,
-    signature: &'static Signature,
-    places: Places<'a, K>,
-    storing: bool,
+    block: &'a StagedParams<K>,
+    /// Along the cut axes.
+    extents: [u32; 2],
+    /// Of each operand's first element.
+    addresses: [u64; K],
+    step: Step,
 }
 
 impl<const K: usize> Visitor for Tile<'_, K> {
     #[inline(always)]
     unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
-        let operand = &self.params.operands[k];
-        if !operand.moves(role, self.storing) {
+        let (operand, runs) = (&self.block.params.operands[k], &self.block.staging.operands[k]);
+        if !operand.moves(role, self.step == Step::Store) || (self.step == Step::Prefetch && role.is_output())
+        {
             return;
         }
-        // SAFETY: each range lies inside the block's rows of the operand.
-        unsafe {
-            match operand.spread {
-                Spread::Literal | Spread::Tiled => {}
-                Spread::Dense => self.move_dense(k, self.places.count * operand.core_size.get()),
-                Spread::Strided
-                    if !self.storing && size_of::<T>() < 4 && self.signature.operands[k].dims.len() == 1 =>
-                {
-                    self.load_runs::<T>(k)
-                }
-                Spread::Strided => self.move_elements::<T>(k, self.places.count),
-                Spread::Repeated => self.move_elements::<T>(k, 1),
+        if role == Role::Value && operand.spread == Spread::Literal {
+            if self.step == Step::Load && thread::thread_idx_x() == 0 {
+                // SAFETY: the planner left an aligned vector for it.
+                unsafe { operand.literal.store(in_shared(self.origin(k))) };
             }
+            return;
         }
-    }
-}
-
-/// Asks for all the inputs at once. They are then loaded one after another, a few vectors or elements at a time.
-struct Prefetch<'a, const K: usize>(&'a Tile<'a, K>);
-
-impl<const K: usize> Visitor for Prefetch<'_, K> {
-    #[inline(always)]
-    unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
-        let operand = &self.0.params.operands[k];
-        match operand.spread {
-            _ if role.is_output() => {}
-            Spread::Dense => self.0.prefetch(operand),
-            Spread::Strided => self.0.prefetch_elements::<T>(k),
-            _ => {}
+        let reach = [0, 1].map(|cut| (self.extents[cut] - 1) as i32 * runs.span_steps[cut]);
+        let [low, high] =
+            [runs.span[0] + (reach[0] + reach[1]).min(0), runs.span[1] + (reach[0] + reach[1]).max(0)];
+        let vector = |start: i32, slot: i32| {
+            let at = ((start + low) & !15) + 16 * slot;
+            let inside = if role.is_output() {
+                at >= start + low && at + 16 <= start + high
+            } else {
+                at < start + high
+            };
+            (inside, at)
+        };
+        let unit = align_of::<T>().min(Vector::SIZE);
+        let single = |start: i32, slot: i32| {
+            // The whole vectors are left out.
+            let (first, last) = ((start + low + 15) & !15, (start + high) & !15);
+            let at = start + low + slot * unit as i32;
+            let at = if role.is_output() && runs.vectors.get() > 0 && at >= first {
+                at + (last - first).max(0)
+            } else {
+                at
+            };
+            (at < start + high, at)
+        };
+        // SAFETY: each place that is inside is one thread's, and aligned at both ends.
+        unsafe {
+            self.transfer(k, runs.vectors, Vector::SIZE, vector);
+            self.transfer(k, runs.units, unit, single);
         }
     }
 }
 
 impl<const K: usize> Tile<'_, K> {
-    /// Asks for a dense input.
+    /// Where an operand's first element is in shared memory.
     #[inline(always)]
-    fn prefetch(&self, operand: &Placement) {
-        let mut at = thread::thread_idx_x() * 128;
-        while at < self.places.count * operand.core_size.get() {
-            arch::prefetch(arch::global(self.dense_address(operand) + u64::from(at)));
-            at += thread::block_dim_x() * 128;
+    fn origin(&self, k: usize) -> i32 {
+        let Runs { origin, skew, .. } = self.block.staging.operands[k];
+        (origin + (self.addresses[k] as u32 & skew)) as i32
+    }
+
+    /// Takes the step for so many `slots` of `size` bytes in each run. Given where a run starts in shared memory, `place`
+    /// says whether a slot is in use, and where it is.
+    #[inline(always)]
+    unsafe fn transfer(
+        &self,
+        k: usize,
+        slots: Divisor,
+        size: usize,
+        place: impl Fn(i32, i32) -> (bool, i32),
+    ) {
+        if slots.get() == 0 {
+            return;
         }
-    }
-
-    /// The device address of a dense operand's first row.
-    #[inline(always)]
-    fn dense_address(&self, operand: &Placement) -> u64 {
-        operand.address + u64::from(self.places.first) * u64::from(operand.core_size.get())
-    }
-
-    /// How far off a vector boundary a dense operand's tile starts. It lies the same way in shared
-    /// memory, so that whole vectors move between the two.
-    #[inline(always)]
-    fn skew(&self, operand: &Placement) -> u32 {
-        if operand.skewed { self.dense_address(operand) as u32 % 16 } else { 0 }
-    }
-
-    /// Where the operand's first row is in shared memory.
-    #[inline(always)]
-    fn start(&self, k: usize) -> *mut u8 {
-        let operand = &self.params.operands[k];
-        let skew = self.skew(operand);
-        arch::dynamic_shared().0.wrapping_add((operand.tile_offset + skew) as usize)
-    }
-
-    /// Moves `size` contiguous bytes. The planner pads rows only if they are whole, aligned vectors.
-    #[inline(always)]
-    unsafe fn move_dense(&self, k: usize, size: u32) {
-        let operand = &self.params.operands[k];
-        let (device, shared) = (arch::global::<u8>(self.dense_address(operand)), self.start(k));
-        let padding = operand.tile_pitch - operand.core_size.get();
-        let ends = |at: u32| {
-            let padded = at + operand.core_size.div_rem(at).0 * padding;
-            let (device, shared) = (device.wrapping_add(at as usize), shared.wrapping_add(padded as usize));
-            if self.storing { (device, shared) } else { (shared, device) }
+        let runs = &self.block.staging.operands[k];
+        let (end, threads) = (runs.count.end(self.extents) * slots.get(), thread::block_dim_x());
+        let locate = |number: u32| {
+            let (run, slot) = if runs.starts.is_empty() { (0, number) } else { slots.div_rem(number) };
+            let (start, offset) = runs.starts.offsets(self.origin(k), run);
+            let (inside, at) = place(start, slot as i32);
+            let address =
+                self.addresses[k].wrapping_add_signed(offset.wrapping_add(at.wrapping_sub(start).into()));
+            (number < end && inside && runs.count.has(run, self.extents), arch::global::<u8>(address), at)
         };
-        let (thread, step) = (thread::thread_idx_x(), thread::block_dim_x() * 16);
-        let head = (self.skew(operand).wrapping_neg() % 16).min(size);
-        let end = head + (size - head) / 16 * 16;
-
-        let mut at = head + thread * 16;
-        while at < end {
-            let places: [u32; VECTORS_IN_FLIGHT] = core::array::from_fn(|which| at + which as u32 * step);
-            // SAFETY: both ends of each vector are aligned, and inside the tile.
-            unsafe {
-                let vectors =
-                    places.map(|at| if at < end { Vector::load(ends(at).1) } else { Vector::UNSET });
-                for (&at, vector) in places.iter().zip(&vectors) {
-                    if at < end {
-                        vector.store(ends(at).0);
-                    }
+        if self.step == Step::Prefetch {
+            let step = (PREFETCHED / size) as u32;
+            let mut number = thread::thread_idx_x() * step;
+            while number < end {
+                if let (true, device, _) = locate(number) {
+                    arch::prefetch(device);
                 }
+                number += threads * step;
             }
-            at += VECTORS_IN_FLIGHT as u32 * step;
+            return;
         }
-        let ragged = if thread < head { thread } else { end + (thread - head) };
-        if ragged < size {
-            let (to, from) = ends(ragged);
-            // SAFETY: the byte is inside the tile, and this thread's.
-            unsafe { to.copy_from_nonoverlapping(from, 1) }
-        }
-    }
-
-    /// How many numbers [`element`](Self::element) takes.
-    #[inline(always)]
-    fn elements<T>(&self, k: usize, rows: u32) -> u32 {
-        let operand = &self.params.operands[k];
-        operand.core_size.get() / size_of::<T>().max(1) as u32
-            * if operand.columnar { self.params.tile_rows } else { rows }
-    }
-
-    /// Where an element of the tile's first `rows` rows is, in device and in shared memory, if it exists. Neighbouring
-    /// numbers are neighbours in device memory.
-    #[inline(always)]
-    fn element<T>(&self, k: usize, rows: u32, number: u32) -> (bool, *mut T, *mut T) {
-        let (operand, item, height) =
-            (&self.params.operands[k], size_of::<T>() as u32, self.params.tile_rows);
-        let (row, within) = if operand.columnar {
-            (number & (height - 1), number >> height.trailing_zeros())
-        } else {
-            let (row, within) = operand.core_size.div_rem(number * item);
-            (row, within / item.max(1))
-        };
-        self.place(k, rows, row, within)
-    }
-
-    /// The same for element `within` of a row, counting in C order.
-    #[inline(always)]
-    fn place<T>(&self, k: usize, rows: u32, row: u32, within: u32) -> (bool, *mut T, *mut T) {
-        let (operand, dims, item) =
-            (&self.params.operands[k], self.signature.operands[k].dims, size_of::<T>() as u32);
-        let (inside, mut rest) = (row < rows && within < operand.core_size.get() / item.max(1), within);
-        let row = if operand.crosswise { self.places.across(row) } else { row };
-        let (core, filled) = self.places.core(k, row);
-        let mut device = arch::global::<u8>(core);
-        let axes = if operand.dense_cores { 0 } else { dims.len() };
-        device = device.wrapping_add(if axes == 0 { (within * item) as usize } else { 0 });
-        for axis in (0..axes).rev() {
-            let extent = (self.params.dims[dims[axis]] as u32).max(1);
-            let index = if axis == 0 { rest } else { rest % extent };
-            device = device.wrapping_offset(index as isize * operand.core_strides[axis]);
-            rest /= extent;
-        }
-        let shared = self.start(k).wrapping_add((row * operand.tile_pitch + within * item) as usize);
-        (inside && filled, device.cast(), shared.cast())
-    }
-
-    /// Asks for a strided input, as [`prefetch`](Self::prefetch) does for dense ones.
-    #[inline(always)]
-    fn prefetch_elements<T>(&self, k: usize) {
-        let step = (64 / size_of::<T>().max(1)).max(1) as u32;
-        let mut number = thread::thread_idx_x() * step;
-        while number < self.elements::<T>(k, self.places.count) {
-            if let (true, device, _) = self.element::<T>(k, self.places.count, number) {
-                arch::prefetch(device.cast());
-            }
-            number += thread::block_dim_x() * step;
-        }
-    }
-
-    /// Loads one-axis cores of small elements. Locating one costs far more than moving it, so a thread takes several neighbours.
-    #[inline(always)]
-    unsafe fn load_runs<T: Element>(&self, k: usize) {
-        const RUN: u32 = ELEMENTS_IN_FLIGHT as u32;
-        let (operand, item, height) =
-            (&self.params.operands[k], size_of::<T>() as u32, self.params.tile_rows);
-        let len = operand.core_size.get() / item.max(1);
-        let (runs, mut number) = (len.div_ceil(RUN).max(1), thread::thread_idx_x());
-        while number < runs * if operand.columnar { height } else { self.places.count } {
-            let (row, run) = match operand.columnar {
-                _ if runs == 1 => (number, 0),
-                true => (number & (height - 1), number >> height.trailing_zeros()),
-                false => (number / runs, number % runs),
-            };
-            number += thread::block_dim_x();
-            let (true, device, shared) = self.place::<T>(k, self.places.count, row, run * RUN) else {
-                continue;
-            };
-            // Written so that only a last, short run keeps its checks once the length is known.
-            let exists = |step: usize| step as u32 <= (len - 1) % RUN || run + 1 < runs;
-            let mut values = [MaybeUninit::uninit(); RUN as usize];
-            // SAFETY: each element that exists is inside the tile, and this thread's.
+        // A few stores of units are all that most outputs have, and nothing waits for those.
+        let in_flight = if self.step == Step::Store && size < Vector::SIZE { 1 } else { VECTORS_IN_FLIGHT };
+        let mut first = 0;
+        while first < end {
+            let mut number = first + thread::thread_idx_x();
+            let mut moves = [(false, core::ptr::null_mut(), Vector::UNSET); VECTORS_IN_FLIGHT];
+            // SAFETY: passed on to the caller.
             unsafe {
-                for (step, value) in values.iter_mut().enumerate() {
-                    if exists(step) {
-                        value.write(device.byte_offset(step as isize * operand.core_strides[0]).read());
-                    }
-                }
-                for (step, value) in values.iter().enumerate() {
-                    if exists(step) {
-                        shared.add(step).write(value.assume_init());
-                    }
-                }
-            }
-        }
-    }
-
-    /// Moves the elements of the tile's first `rows` rows, wherever their strides put them.
-    #[inline(always)]
-    unsafe fn move_elements<T: Element>(&self, k: usize, rows: u32) {
-        let in_flight = match size_of::<T>() {
-            _ if self.storing => 1,
-            ..=4 => ELEMENTS_IN_FLIGHT,
-            5..=Vector::SIZE => VECTORS_IN_FLIGHT,
-            _ => 1,
-        };
-        let (mut number, threads) = (thread::thread_idx_x(), thread::block_dim_x());
-        while number < self.elements::<T>(k, rows) {
-            let mut moves = [(None, MaybeUninit::uninit()); ELEMENTS_IN_FLIGHT];
-            // SAFETY: each element that exists is inside the tile, and this thread's.
-            unsafe {
-                for (place, value) in &mut moves[..in_flight] {
-                    if let (true, device, shared) = self.element::<T>(k, rows, number) {
-                        let (to, from) = if self.storing { (device, shared) } else { (shared, device) };
-                        (*place, *value) = (Some(to), MaybeUninit::new(from.read()));
+                for (inside, to, value) in &mut moves[..in_flight] {
+                    let (used, device, at) = locate(number);
+                    let [near, far] = [in_shared(at), device];
+                    let from;
+                    (*inside, *to, from) =
+                        if self.step == Step::Store { (used, far, near) } else { (used, near, far) };
+                    if used {
+                        *value = Vector::load_part(from, size);
                     }
                     number += threads;
                 }
-                for &(place, value) in &moves[..in_flight] {
-                    if let Some(to) = place {
-                        to.write(value.assume_init());
+                // Or the compiler would save registers by waiting for each load before it makes the next.
+                if self.step == Step::Load {
+                    arch::sync_warp(ALL_LANES);
+                }
+                for (inside, to, value) in &moves[..in_flight] {
+                    if *inside {
+                        value.store_part(*to, size);
                     }
                 }
             }
+            first += in_flight as u32 * threads;
         }
     }
 }

@@ -54,8 +54,8 @@ impl<B: Body<K>, const K: usize> Visitor for Windows<'_, B, K> {
         let (operand, window, output) = (&params.operands[k], self.storage.wrapping_add(k), role.is_output());
         let line = const { B::SIGNATURE.window_offsets() }[k] as u32
             + thread::thread_idx_x() * (Window::PITCH * size_of::<T>()) as u32;
-        let carry = Line { offset: operand.tile_offset, len: operand.tile_pitch }
-            .further::<T>(thread::thread_idx_x());
+        let carry =
+            Line { offset: operand.tile_offset, len: operand.carry_len }.further::<T>(thread::thread_idx_x());
         let row = Far { address: self.row.starts[k].addr() as u64, stride: operand.core_strides[0] };
         let len = params.dims[core.dims[0]];
         // SAFETY: there is room for the window, which is opened before it is closed.

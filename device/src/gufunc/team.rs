@@ -10,6 +10,7 @@ use crate::arch;
 use crate::element::Element;
 use crate::number::{Number, Real};
 use crate::view::{TeamOut, unravel};
+use crate::warp::WARP_SIZE;
 
 /// The threads that work on one row: one, part of a warp, a block or many blocks, as the shapes
 /// call for.
@@ -31,13 +32,22 @@ impl<'a> Team<'a> {
     #[inline(always)]
     pub(super) fn serial(geometry: Geometry, part: u32, row: u32, rounds: &'a Cell<u32>) -> Self {
         let geometry = Geometry { lanes: 1, spacing: 1, ..geometry };
-        Self(Member { geometry, large: true, serial: true, thread: 0, part, row, rounds })
+        Self(Member { geometry, large: true, serial: true, near: 1, thread: 0, part, row, rounds })
     }
 
     #[inline(always)]
     pub(super) fn within_warp(geometry: Geometry, thread: u32, rounds: &'a Cell<u32>) -> Self {
         let geometry = Geometry { spacing: 1, blocks: 1, prefetch: false, ..geometry };
-        Self(Member { geometry, large: false, serial: false, thread, part: 0, row: 0, rounds })
+        Self(Member {
+            geometry,
+            large: false,
+            serial: false,
+            near: geometry.lanes,
+            thread,
+            part: 0,
+            row: 0,
+            rounds,
+        })
     }
 
     #[inline(always)]
@@ -48,7 +58,8 @@ impl<'a> Team<'a> {
         row: u32,
         rounds: &'a Cell<u32>,
     ) -> Self {
-        Self(Member { geometry, large: true, serial: false, thread, part, row, rounds })
+        let near = geometry.lanes.min((WARP_SIZE >> geometry.spacing.trailing_zeros()).max(1));
+        Self(Member { geometry, large: true, serial: false, near, thread, part, row, rounds })
     }
 
     /// Which of its block's teams `thread` is in.

@@ -26,19 +26,14 @@ impl Member<'_> {
         let leads = [sink.lead(width), values.lead(width)];
         let lead = end.min(start + leads[0].or(leads[1]).unwrap_or(0));
         // Gathering pays for the sake of a vector store. Scattering coalesces only if the teams lie side by side.
-        let pays = leads[usize::from(!K::STORES)].is_some() || self.geometry.gathers;
+        let pays = leads[usize::from(!K::STORES)].is_some() || (K::STORES && self.geometry.gathers);
         let wide = width > 1
             && self.geometry.vectors
             && pays
             && values.is_aligned(lead, width)
             && sink.is_aligned(lead, width);
         if !wide {
-            // A sink that waits keeps more for each load, and has no registers for as many.
-            return if const { K::WAITS } {
-                self.batches::<S, K, { ELEMENTS_IN_FLIGHT / 2 }>(values, sink, start..end, 1)
-            } else {
-                self.batches::<S, K, ELEMENTS_IN_FLIGHT>(values, sink, start..end, 1)
-            };
+            return self.singly(values, start..end, sink);
         }
         let vectors = lead..lead + (end - lead) / width * width;
         if const { !K::WAITS } {
@@ -55,10 +50,15 @@ impl Member<'_> {
                 if number < ragged {
                     loaded.write(values.load(index(number), 1));
                 }
-                self.batches::<S, K, VECTORS_IN_FLIGHT>(values, sink, vectors.clone(), width);
+                self.batches::<S, K, VECTORS_IN_FLIGHT, false>(values, sink, vectors.clone(), width);
                 while number < ragged {
-                    let batch =
-                        Batch::<1> { first: index(number), left: 1, step: 1, width: 1, global: self.large };
+                    let batch = Batch::<1> {
+                        first: index(number),
+                        left: None,
+                        step: 1,
+                        width: 1,
+                        global: self.large,
+                    };
                     sink.take(batch, |_, _| values.pick(loaded.assume_init_ref(), 0, 1));
                     number += threads;
                     if number < ragged {
@@ -71,50 +71,71 @@ impl Member<'_> {
         // A loop, so that the code for the ragged ends is generated once.
         let mut singles = start..lead;
         loop {
-            self.batches::<S, K, 1>(values, sink, singles.clone(), 1);
+            self.batches::<S, K, 1, false>(values, sink, singles.clone(), 1);
             if singles.end == end {
                 return;
             }
-            self.batches::<S, K, VECTORS_IN_FLIGHT>(values, sink, vectors.clone(), width);
+            self.batches::<S, K, VECTORS_IN_FLIGHT, false>(values, sink, vectors.clone(), width);
             singles = vectors.end..end;
         }
     }
 
-    /// Covers `range` in batches of `LOADS` loads of `width` values. Within a warp, neighbouring
-    /// threads load neighbouring memory; each warp's batch is one contiguous piece, and so is each block's.
+    /// The same without vectors.
     #[inline(always)]
-    fn batches<S: Source, K: Sink<S::Item>, const LOADS: usize>(
+    fn singly<S: Source, K: Sink<S::Item>>(self, values: S, mut range: Range<usize>, sink: &mut K) {
+        if const { K::WAITS } {
+            // It keeps more for each load, and has no registers for as many.
+            self.batches::<S, K, { ELEMENTS_IN_FLIGHT / 2 }, false>(values, sink, range, 1);
+            return;
+        }
+        // Small values need more loads in flight, and cannot afford a check on each.
+        if const { S::WIDTH >= 4 } && self.large {
+            range.start =
+                self.batches::<S, K, { 2 * ELEMENTS_IN_FLIGHT }, true>(values, sink, range.clone(), 1);
+        }
+        self.batches::<S, K, ELEMENTS_IN_FLIGHT, false>(values, sink, range, 1);
+    }
+
+    /// Covers `range` in batches of `LOADS` loads of `width` values, or as much as `WHOLE` ones can, and says where it
+    /// stopped. Within a warp, neighbouring threads load neighbouring memory; each warp's batch is one contiguous piece,
+    /// and so is each block's.
+    #[inline(always)]
+    fn batches<S: Source, K: Sink<S::Item>, const LOADS: usize, const WHOLE: bool>(
         self,
         values: S,
         sink: &mut K,
         range: Range<usize>,
         width: usize,
-    ) {
+    ) -> usize {
         let Geometry { lanes, blocks, .. } = self.geometry;
-        let (near, piece) = (self.lanes_in_warp(), lanes * (width * LOADS) as u32);
+        let (near, piece) = (self.near, lanes * (width * LOADS) as u32);
         let (step, in_warp) = (near * width as u32, self.lane() & (near - 1));
         let mine = self.part * piece + ((self.lane() - in_warp) * LOADS as u32 + in_warp) * width as u32;
-        let mut start = range.start;
-        while start < range.end {
+        let (mut start, stride) = (range.start, (piece * blocks) as usize);
+        while start + if WHOLE { stride - 1 } else { 0 } < range.end {
             let left = (range.end - start).min(u32::MAX as usize) as u32;
             let batch = Batch::<LOADS> {
                 first: start + mine as usize,
-                left: left.saturating_sub(mine),
+                left: (!WHOLE).then_some(left.saturating_sub(mine)),
                 step,
                 width,
                 global: self.large,
             };
-            let mut loaded = [MaybeUninit::uninit(); LOADS];
+            let (mut loaded, mut next) = ([MaybeUninit::uninit(); LOADS], values.rest(batch.first));
             for (load, loaded) in loaded.iter_mut().enumerate() {
                 if batch.has(load) {
                     // SAFETY: the load lies inside `range`, which is aligned if `width` is above 1.
-                    loaded.write(unsafe { values.load(batch.index(load), width) });
+                    loaded.write(unsafe { next.load(0, width) });
                 }
+                next = next.rest(step as usize);
             }
-            let stride = (piece * blocks) as usize;
-            for load in 0..if LOADS > 1 && self.geometry.prefetch { LOADS } else { 0 } {
-                if batch.index(load) + stride < range.end {
-                    values.prefetch(batch.index(load) + stride);
+            if let Some(ahead) = sink.ahead(stride).filter(|_| LOADS > 1 && self.geometry.prefetch) {
+                let mut next = values.rest(batch.first + ahead);
+                if batch.index(LOADS - 1) + ahead < values.count() {
+                    for _ in 0..LOADS {
+                        next.prefetch(0);
+                        next = next.rest(step as usize);
+                    }
                 }
             }
             // SAFETY: the sink asks only for loads that the batch has, and lanes below `width`.
@@ -123,6 +144,7 @@ impl Member<'_> {
             };
             start += stride;
         }
+        start
     }
 }
 
@@ -130,7 +152,8 @@ impl Member<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Batch<const LOADS: usize> {
     first: usize,
-    left: u32,
+    /// The values from the first on, unless there are enough for certain.
+    left: Option<u32>,
     step: u32,
     pub width: usize,
     /// Whether outputs are in device memory for certain.
@@ -140,7 +163,7 @@ pub(super) struct Batch<const LOADS: usize> {
 impl<const LOADS: usize> Batch<LOADS> {
     #[inline(always)]
     pub fn has(&self, load: usize) -> bool {
-        load as u32 * self.step < self.left
+        self.left.is_none_or(|left| load as u32 * self.step < left)
     }
 
     #[inline(always)]
@@ -156,15 +179,17 @@ impl<const LOADS: usize> Batch<LOADS> {
         load: usize,
         mut value: impl FnMut(usize) -> T,
     ) {
+        let [stride] = out.byte_strides();
         // SAFETY: the caller has this load, so its elements exist and are this thread's alone.
         unsafe {
+            let to = out.address([self.first]).byte_offset(load as isize * (self.step as isize * stride));
             if self.width == 1 || out.has_gaps() {
                 return (0..self.width)
-                    .for_each(|lane| arch::store(out.address([self.index(load) + lane]), value(lane)));
+                    .for_each(|lane| arch::store(to.byte_offset(lane as isize * stride), value(lane)));
             }
             let mut vector = Vector::UNSET;
             (0..self.width).for_each(|lane| vector.set(lane, value(lane)));
-            let (to, size) = (out.address([0]).add(self.index(load)), self.width * size_of::<T>());
+            let size = self.width * size_of::<T>();
             // The cache is for the inputs, which may be read again.
             if self.global && size == Vector::SIZE {
                 arch::move_vector_past_cache(to.cast(), &vector);
@@ -182,6 +207,12 @@ pub(super) trait Sink<T>: Vectors {
 
     /// Whether it writes each value.
     const STORES: bool = true;
+
+    /// How many values ahead to prefetch, if any, when batches are `stride` apart.
+    #[inline(always)]
+    fn ahead(&self, _stride: usize) -> Option<usize> {
+        None
+    }
 
     /// Takes a batch, whose values `value` gives by load and lane. If the sink waits, all the
     /// team's threads call this equally often, and the batches come in order.

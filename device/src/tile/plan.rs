@@ -34,9 +34,7 @@ impl Plan {
             rows[1] + offset_of!(Rows, starts),
             offset_of!(Plan, tile.words),
         ];
-        let terms = numberings
-            .into_iter()
-            .flat_map(|first| (0..MAX_TERMS).map(move |term| first + term * size_of::<Term>()));
+        let terms = numberings.into_iter().flat_map(Numbering::in_shared);
         let rank = offset_of!(Plan, lattice.axes.rank);
         [
             0..offset_of!(Plan, tile.most_rows) + 4,
@@ -45,7 +43,7 @@ impl Plan {
         ]
         .into_iter()
         .chain(rows.map(|rows| rows..rows + offset_of!(Rows, vectors) + size_of::<Divisor>()))
-        .chain(terms.map(|term| term..term + offset_of!(Term, global)))
+        .chain(terms)
     }
 }
 
@@ -122,6 +120,18 @@ pub struct Term {
 }
 
 impl Numbering {
+    /// The bytes that concern shared memory, of one that starts at `offset`.
+    pub(crate) fn in_shared(offset: usize) -> impl Iterator<Item = Range<usize>> {
+        let terms = (0..MAX_TERMS).map(move |term| offset + term * size_of::<Term>());
+        terms.map(|term| term..term + offset_of!(Term, global))
+    }
+
+    /// Whether it has no axes, given that any would have a stride in shared memory.
+    #[inline(always)]
+    pub(crate) fn is_empty(&self) -> bool {
+        self.terms[0].shared == 0
+    }
+
     /// The offsets of `number` in shared memory, from `origin`, and in device memory.
     #[inline(always)]
     pub fn offsets(&self, origin: i32, number: u32) -> (i32, i64) {

@@ -1,7 +1,7 @@
 //! Runs a gufunc whose shapes have been checked.
 
 use ndcuda_device::divisor::MAX_COUNT;
-use ndcuda_device::gufunc::params::{Flag, MAX_LOOP_AXES, MAX_OPERANDS, Spread, TiledParams};
+use ndcuda_device::gufunc::params::{Flag, MAX_LOOP_AXES, MAX_OPERANDS, Spread};
 use ndcuda_device::gufunc::serial::Fed;
 use ndcuda_device::gufunc::tuning::MAX_PARTIAL;
 use ndcuda_device::gufunc::{Overload, Role};
@@ -162,13 +162,13 @@ impl Job<'_> {
 
     fn launch(&self, nest: &mut Nest<MAX_OPERANDS>, params: &mut AnyParams, uses: &mut Uses) -> Result<()> {
         let plan = gufunc::plan(self.overload.signature, nest, params, self.device.properties());
-        let tiled = plan.tiles.as_ref().map(|tiles| Box::new(TiledParams { plan: **tiles, params: *params }));
         let task = |params: &AnyParams, blocks_per_row: usize| {
             let (entry, blocks) =
                 (&self.overload.entries[plan.variant as usize], plan.blocks * blocks_per_row);
-            let task = match tiled.as_deref() {
-                Some(tiled) => Task::linear(entry, blocks, plan.threads, tiled),
-                None => Task::linear(entry, blocks, plan.threads, params),
+            let task = match (plan.tiled.as_deref(), plan.staged.as_deref()) {
+                (Some(tiled), _) => Task::linear(entry, blocks, plan.threads, tiled),
+                (_, Some(staged)) => Task::linear(entry, blocks, plan.threads, staged),
+                _ => Task::linear(entry, blocks, plan.threads, params),
             };
             Task { shared: plan.shared, constants: &plan.constants, ..task }
         };

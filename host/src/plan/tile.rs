@@ -255,8 +255,7 @@ impl<'a> Planner<'a> {
         Some(Tiling { threads, tile, extents: extents_along_cuts, tiles: self.tiles(extents, a, b), shared })
     }
 
-    /// The loops over tiles. Each side's next axis comes first, so that blocks that run together
-    /// carry on each other's rows.
+    /// The loops over tiles.
     fn tiles(&self, extents: &[usize], a: Option<usize>, b: usize) -> Nest<4> {
         let loop_over = |axis: usize| {
             let (Axis { extent, strides: [to, from] }, step) = (self.nest.axes[axis], extents[axis] as i64);
@@ -266,33 +265,36 @@ impl<'a> Planner<'a> {
                 strides: [to * step, from * step, index(a), index(Some(b))],
             }
         };
-        let mut loops: Vec<_> = (0..extents.len()).map(loop_over).filter(|axis| axis.extent > 1).collect();
-        let mut next = |side: usize| {
-            let nearest = (0..loops.len())
-                .filter(|&axis| loops[axis].strides[side] != 0)
-                .min_by_key(|&axis| loops[axis].strides[side].abs());
-            nearest.map(|axis| loops.remove(axis))
-        };
-        let first = match (next(0), next(1)) {
-            (Some(down), Some(across)) if across.extent <= SHORT_AXIS => vec![across, down],
-            // Only a cut axis can be banded, because only there does a block notice the edge.
-            (Some(down), Some(across)) if down.extent > 2 * BAND && down.strides[3] != 0 => {
-                let bands = down.extent.div_ceil(BAND);
-                let band = down.extent.div_ceil(bands);
-                vec![
-                    Axis { extent: band, ..down },
-                    across,
-                    Axis { extent: bands, strides: down.strides.map(|stride| stride * band as i64) },
-                ]
-            }
-            (down, across) => down.into_iter().chain(across).collect(),
-        };
-        Nest { origins: [0; 4], axes: first.into_iter().chain(loops).collect() }
+        let axes = (0..extents.len()).map(loop_over).filter(|axis| axis.extent > 1).collect();
+        walk(Nest { origins: [0; 4], axes }, [0, 1], |axis| axis.strides[3] != 0)
     }
 }
 
+/// Orders loops over tiles. The next axes of two `sides`, a destination and a source, come first, so that blocks that run
+/// together carry on each other's rows. Only along an axis that `is_cut` does a block notice the edge.
+pub fn walk<const K: usize>(
+    mut loops: Nest<K>,
+    sides: [usize; 2],
+    is_cut: impl Fn(&Axis<K>) -> bool,
+) -> Nest<K> {
+    let first = match sides.map(|side| loops.fastest_axis(side).map(|axis| loops.axes.remove(axis))) {
+        [Some(down), Some(across)] if across.extent <= SHORT_AXIS => vec![across, down],
+        [Some(down), Some(across)] if down.extent > 2 * BAND && is_cut(&down) => {
+            let bands = down.extent.div_ceil(BAND);
+            let band = down.extent.div_ceil(bands);
+            vec![
+                Axis { extent: band, ..down },
+                across,
+                Axis { extent: bands, strides: down.strides.map(|stride| stride * band as i64) },
+            ]
+        }
+        [down, across] => down.into_iter().chain(across).collect(),
+    };
+    Nest { axes: first.into_iter().chain(loops.axes).collect(), ..loops }
+}
+
 /// Numbers the indices of axes given as extent, stride in shared memory and stride in device memory.
-fn numbering(axes: impl ExactSizeIterator<Item = (usize, i64, i64)>) -> Option<Numbering> {
+pub fn numbering(axes: impl ExactSizeIterator<Item = (usize, i64, i64)>) -> Option<Numbering> {
     let mut numbering = Numbering::default();
     let (mut faster, mut passed) = (1u64, (0, 0));
     (axes.len() <= MAX_TERMS).then_some(())?;

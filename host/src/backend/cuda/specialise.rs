@@ -46,8 +46,8 @@ fn moves(line: &str, bases: &[&str], known: &BTreeMap<usize, u8>) -> Option<Stri
     let (kind, operands) = line.trim().strip_prefix("ld.param.")?.split_once(char::is_whitespace)?;
     let (registers, address) = operands.strip_suffix("];")?.split_once('[')?;
     let (base, offset) = address.split_once('+').unwrap_or((address, "0"));
-    // A signed load would need its sign extended, and is rare enough to leave.
-    let size = kind.rsplit('.').next()?.strip_prefix(['b', 'u'])?.parse::<usize>().ok()? / 8;
+    let kind = kind.rsplit('.').next()?;
+    let size = kind.strip_prefix(['b', 'u', 's'])?.parse::<usize>().ok()? / 8;
     let offset = offset.parse::<usize>().ok().filter(|_| bases.contains(&base))?;
 
     let mut moves = String::new();
@@ -63,7 +63,11 @@ fn moves(line: &str, bases: &[&str], known: &BTreeMap<usize, u8>) -> Option<Stri
         let value = (0..size).rev().try_fold(0u64, |value, byte| {
             Some(value << 8 | u64::from(*known.get(&(offset + k * size + byte))?))
         });
-        if let Some(value) = value {
+        if let Some(mut value) = value {
+            if kind.starts_with('s') {
+                value = ((value << (64 - 8 * size)).cast_signed() >> (bits - 8 * size)).cast_unsigned()
+                    >> (64 - bits);
+            }
             _ = write!(moves, " mov.b{bits} {register}, {value};");
         }
     }
@@ -82,9 +86,20 @@ mod tests {
 \tld.param.b8 \t%rs1, [k_param_0+5];
 \tld.param.b32 \t%rd3, [%rd1+4];
 \tld.param.b64 \t%rd4, [%rd1+4];
+\tld.param.s8 \t%r4, [%rd1+12];
+\tld.param.s16 \t%rd5, [%rd1+4];
 \tld.param.b32 \t%r3, [%rd2+4];\n}\n";
-        let edited = super::apply(ptx, &[(4, 1), (5, 2), (6, 0), (7, 0)]);
+        let edited = super::apply(ptx, &[(4, 1), (5, 2), (6, 0), (7, 0), (12, 254)]);
         let added: Vec<_> = edited.lines().filter_map(|line| Some(line.split_once("]; ")?.1)).collect();
-        assert_eq!(added, ["mov.b32 %r2, 513;", "mov.b16 %rs1, 2;", "mov.b64 %rd3, 513;"]);
+        assert_eq!(
+            added,
+            [
+                "mov.b32 %r2, 513;",
+                "mov.b16 %rs1, 2;",
+                "mov.b64 %rd3, 513;",
+                "mov.b32 %r4, 4294967294;",
+                "mov.b64 %rd5, 513;"
+            ]
+        );
     }
 }

@@ -2,7 +2,7 @@
 
 use ndcuda_device::divisor::Divisor;
 use ndcuda_device::gufunc::Variant;
-use ndcuda_device::gufunc::params::{MAX_OPERANDS, Spread};
+use ndcuda_device::gufunc::params::{MAX_OPERANDS, Spread, TiledParams};
 use ndcuda_device::gufunc::tuning::{THREADS, UFUNC_VECTORS};
 use ndcuda_device::vector::Vector;
 
@@ -64,7 +64,7 @@ impl Planner<'_> {
         }
         Some(GufuncPlan {
             shared: alike.len() * size,
-            tiles: Some(Box::new(plan)),
+            tiled: Some(Box::new(TiledParams { plan, params: *self.params })),
             ..Self::launch(Variant::Tiled, plan.lattice.len as usize, THREADS)
         })
     }

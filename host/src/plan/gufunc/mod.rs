@@ -2,7 +2,7 @@
 
 mod constants;
 mod elementwise;
-mod patch;
+mod runs;
 mod serial;
 mod staged;
 mod streamed;
@@ -12,10 +12,10 @@ mod tests;
 
 use std::ops::{Range, RangeInclusive};
 
-use ndcuda_device::gufunc::params::{MAX_OPERANDS, Params, Spread};
+use ndcuda_device::gufunc::params::{MAX_OPERANDS, Params, Spread, TiledParams};
+use ndcuda_device::gufunc::staging::StagedParams;
 use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::{Signature, Variant};
-use ndcuda_device::tile;
 
 pub use self::serial::Boxes;
 use super::Nest;
@@ -26,7 +26,6 @@ use crate::device::{DeviceKind, Properties};
 pub type AnyParams = Params<MAX_OPERANDS>;
 
 /// One launch.
-#[derive(Debug)]
 pub struct GufuncPlan {
     pub variant: Variant,
     /// The blocks that cover the rows once.
@@ -35,8 +34,10 @@ pub struct GufuncPlan {
     pub shared: usize,
     /// How many blocks each row should have, and how many it could keep busy if the device has room.
     pub blocks_per_row: RangeInclusive<usize>,
-    /// What comes first in the tiled variant's argument block.
-    pub tiles: Option<Box<tile::Plan>>,
+    /// The tiled variant's argument block.
+    pub tiled: Option<Box<TiledParams<MAX_OPERANDS>>>,
+    /// That of the staged and small variants.
+    pub staged: Option<Box<StagedParams<MAX_OPERANDS>>>,
     /// How the serial variant gets its rows.
     pub boxes: Option<Box<Boxes>>,
     /// The parts of the argument block that are worth compiling in.
@@ -189,8 +190,7 @@ impl Planner<'_> {
     }
 
     fn place(&mut self, nest: &Nest<MAX_OPERANDS>) {
-        (self.params.rows, self.params.loops, self.params.patch.height) =
-            (nest.len() as u32, nest.extents(), 0);
+        (self.params.rows, self.params.loops) = (nest.len() as u32, nest.extents());
         for k in self.operands() {
             let dense = self.has_dense_cores(k) && nest.is_dense(k, self.core_size(k));
             let operand = &mut self.params.operands[k];
@@ -215,7 +215,8 @@ impl Planner<'_> {
             threads,
             shared: 0,
             blocks_per_row: 1..=1,
-            tiles: None,
+            tiled: None,
+            staged: None,
             boxes: None,
             constants: Vec::new(),
         }

@@ -1,57 +1,106 @@
 //! Plans for short rows, which pass through shared memory in tiles.
 
-use ndcuda_device::divisor::Divisor;
+use ndcuda_device::divisor::Axes;
 use ndcuda_device::gufunc::Variant;
-use ndcuda_device::gufunc::params::{MAX_OPERANDS, Spread};
+use ndcuda_device::gufunc::params::{MAX_LOOP_AXES, MAX_OPERANDS};
+use ndcuda_device::gufunc::staging::{MAX_STAGED, StagedParams, Staging};
 use ndcuda_device::vector::Vector;
 
-use super::patch::Crossing;
+use super::runs::{Side, count};
 use super::teams::geometry;
 use super::{GufuncPlan, Planner};
-use crate::plan::Nest;
+use crate::layout::PerAxis;
+use crate::plan::tile::walk;
 use crate::plan::tuning::{
-    CACHE_LINE, COLUMNAR_BYTES, MATRIX_BYTES, MAX_REGISTER_INPUTS, MAX_STAGED_COLUMN, MAX_STAGED_LINE,
-    MAX_STAGED_RAGGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, MIN_DIRECT_ROW, STAGED_BYTES,
-    STAGED_THREADS,
+    CACHE_LINE, COLUMNAR_BYTES, MATRIX_BYTES, MAX_CROSSING_STEP, MAX_REGISTER_INPUTS, MAX_STAGED_COLUMN,
+    MAX_STAGED_LINE, MAX_STAGED_RAGGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, MIN_DIRECT_ROW,
+    STAGED_BYTES, STAGED_THREADS,
 };
+use crate::plan::{Axis, Nest};
+
+/// In the loops over tiles, the two quantities from here on are the first indices along the cut axes.
+const INDICES: usize = MAX_STAGED;
 
 impl Planner<'_> {
     /// `None` if staging does not suit the rows.
     pub(super) fn staged(&mut self, nest: &Nest<MAX_OPERANDS>, specialised: bool) -> Option<GufuncPlan> {
-        let crossing = self.fits_tiles().then(|| self.crossing(nest))?;
+        let crossing = self.fits_tiles(nest).then(|| self.crossing(nest))?;
         // Threads that each take a row reach columns well enough, but not rows beside them, and not if they have
         // too little to keep the memory busy.
         let main = self.main_operand();
         let needed = |k: usize| match self.runs_down_columns(k) {
             true => {
-                self.row_size() < MIN_DIRECT_ROW || (k == main && self.signature.operands[k].item_size == 1)
+                self.row_size() < MIN_DIRECT_ROW
+                    || (k == main
+                        && (self.signature.operands[k].item_size == 1 || self.has_few_columns(k, nest)))
             }
             false => k == main || self.own_size(k) > self.signature.operands[k].item_size,
         };
-        match &crossing {
-            Some(crossing) => self.place(&crossing.nest),
-            None => self.operands().any(needed).then_some(())?,
-        }
-        self.operands().for_each(|k| self.shape_rows(k, crossing.as_ref()));
+        (crossing.is_some() || self.operands().any(needed)).then_some(())?;
 
-        let addresses = if nest.axes.len() > 1 { size_of::<u64>() * self.operands().len() } else { 0 };
-        let columnar = crossing.is_some() || self.operands().any(|k| self.params.operands[k].columnar);
+        let columnar = crossing.is_some() || self.operands().any(|k| self.runs_down_columns(k));
         // The small variant is fast only once the dimensions are compiled in.
         let small = specialised && self.fits_registers();
-        let (rows, threads) = self.tile_size(addresses, columnar, small);
+        let threads = STAGED_THREADS;
+        // Gaps and padding take room too, so the first tile may turn out too large.
+        let mut pitch = self.row_size().max(1);
+        let (mut block, shared, rows) = loop {
+            let (most, room) = self.tile_rows(pitch, threads, columnar, small);
+            let sides = tile_sides(
+                nest,
+                most,
+                std::array::from_fn(|k| match crossing {
+                    Some(leads) if leads.contains(&k) => self.own_size(k),
+                    None if k == main => 1,
+                    _ => 0,
+                }),
+            );
+            let ((block, shared), rows) =
+                (self.lay_out(nest, &sides, crossing)?, sides.iter().product::<usize>());
+            if shared <= room * 5 / 4 || rows == 1 || pitch >= shared / rows {
+                break (block, shared, rows);
+            }
+            pitch = shared / rows;
+        };
         if self.signature.team {
-            self.params.team = geometry((threads / rows).clamp(1, 32), 1, false);
+            block.params.team = geometry(1 << (threads / rows).clamp(1, 32).ilog2(), 1, false);
         }
-        let shared = self.lay_out_tiles(rows) + rows * addresses;
-        let mut blocks = self.rows().div_ceil(rows);
-        if let Some(crossing) = crossing {
-            (self.params.patch, blocks) = crossing.patch(rows);
-        }
-        let variant = if small { Variant::Small } else { Variant::Staged };
-        Some(GufuncPlan { shared, ..Self::launch(variant, blocks, threads as u32) })
+        // Threads that only move data still take the small variant's registers, so there are few unless there is much.
+        let movers = rows * if columnar || pitch > MAX_REGISTER_INPUTS { 4 } else { 2 };
+        let (variant, threads) = if small {
+            (Variant::Small, threads.min(movers).next_multiple_of(32))
+        } else {
+            (Variant::Staged, threads)
+        };
+        let blocks = block.params.rows as usize;
+        (shared <= self.device.max_shared).then(|| GufuncPlan {
+            shared,
+            staged: Some(block),
+            ..Self::launch(variant, blocks, threads as u32)
+        })
     }
 
-    fn fits_tiles(&self) -> bool {
+    /// Two large operands that run along different loop axes: any, and one that does so in short steps.
+    fn crossing(&self, nest: &Nest<MAX_OPERANDS>) -> Option<[usize; 2]> {
+        let least = self.own_size(self.main_operand()) / 10;
+        let step = |k: usize| nest.fastest_axis(k).map(|axis| nest.axes[axis].strides[k]);
+        let large = || self.operands().filter(|&k| self.own_size(k) > least && nest.moves_throughout(k));
+        let down = large().min_by_key(|&k| {
+            (!step(k).is_some_and(|step| self.is_nearer_than_core(k, step)), step(k).map(i64::abs))
+        })?;
+        let across = large()
+            .filter(|&k| nest.fastest_axis(k) != nest.fastest_axis(down))
+            .max_by_key(|&k| self.own_size(k))?;
+        (step(down)?.unsigned_abs() as usize <= MAX_CROSSING_STEP).then_some([across, down])
+    }
+
+    /// Whether a tile has room for all the columns of an operand that lie side by side.
+    fn has_few_columns(&self, k: usize, nest: &Nest<MAX_OPERANDS>) -> bool {
+        nest.axes.first().is_some_and(|axis| axis.extent.saturating_mul(self.row_size()) <= COLUMNAR_BYTES)
+            && self.core(k).all(|(_, stride)| stride.unsigned_abs() <= COLUMNAR_BYTES)
+    }
+
+    fn fits_tiles(&self, nest: &Nest<MAX_OPERANDS>) -> bool {
         let main = self.main_operand();
         let ragged =
             !self.core_size(main).is_multiple_of(CACHE_LINE) && self.signature.operands[main].item_size < 8;
@@ -62,10 +111,14 @@ impl Planner<'_> {
         };
         let fits = |k: usize| {
             let (core, size) = (&self.signature.operands[k], self.core_size(k));
-            let long_column = core.dims.len() == 1 && self.runs_down_columns(k) && size > MAX_STAGED_COLUMN;
+            let long_column = core.dims.len() == 1
+                && self.runs_down_columns(k)
+                && size > MAX_STAGED_COLUMN
+                && !self.has_few_columns(k, nest);
             size > 0 && core.item_align <= Vector::SIZE && !long_column
         };
-        self.operands().map(|k| self.core_size(k)).fold(0, usize::saturating_add) <= most
+        self.signature.stages()
+            && self.operands().map(|k| self.core_size(k)).fold(0, usize::saturating_add) <= most
             && (!self.signature.team || self.core_size(main) <= MAX_STAGED_TEAM_CORE)
             && self.operands().all(fits)
     }
@@ -78,61 +131,92 @@ impl Planner<'_> {
             && inputs.map(|k| self.core_size(k)).sum::<usize>() <= MAX_REGISTER_INPUTS
     }
 
-    /// Says how an operand's rows lie in a tile, and in which order threads should move them.
-    fn shape_rows(&mut self, k: usize, crossing: Option<&Crossing>) {
-        let (size, own, columnar, dense_cores) =
-            (self.core_size(k), self.own_size(k), self.runs_down_columns(k), self.has_dense_cores(k));
-        let operand = &mut self.params.operands[k];
-        operand.crosswise = crossing.is_some_and(|crossing| crossing.crosswise.contains(&k));
-        (operand.columnar, operand.dense_cores) = (columnar && !operand.crosswise, dense_cores);
-        if crossing.is_some() && operand.spread == Spread::Dense {
-            operand.spread = Spread::Strided;
-        }
-        // Rows an odd number of vectors apart spread over all the banks.
-        let can_pad = operand.spread != Spread::Dense || operand.address.is_multiple_of(16);
-        let padding = if can_pad && own > 0 && own.is_multiple_of(32) { Vector::SIZE } else { 0 };
-        (operand.core_size, operand.tile_pitch) = (Divisor::new(size as u32), (own + padding) as u32);
-    }
-
-    /// The rows and threads of a tile, each of whose rows takes `extra` bytes beside its operands.
-    fn tile_size(&self, extra: usize, columnar: bool, small: bool) -> (usize, usize) {
-        let pitch =
-            self.operands().map(|k| self.params.operands[k].tile_pitch as usize).sum::<usize>() + extra;
-        let (team, fitting) = (self.signature.team, |bytes: usize| bytes / pitch.max(1));
+    /// The most rows of a tile, each of which takes `pitch` bytes, and the shared memory that this is meant to fill.
+    fn tile_rows(&self, pitch: usize, threads: usize, columnar: bool, small: bool) -> (usize, usize) {
+        let team = self.signature.team;
         // The small variant's bodies are so quick that more, smaller tiles do better. Those on matrices are slow
         // enough to need a whole warp.
-        let most = fitting(if columnar { COLUMNAR_BYTES } else { STAGED_BYTES >> usize::from(small) });
+        let room = if columnar { COLUMNAR_BYTES } else { STAGED_BYTES >> usize::from(small) };
         let on_matrices = !team && self.signature.operands.iter().any(|core| core.dims.len() > 1);
-        let most = if on_matrices { most.max(fitting(MATRIX_BYTES).min(32)) } else { most };
-        let most = most.clamp(1, self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32));
-
-        let threads = STAGED_THREADS << usize::from(columnar && !team);
-        let rows = if most >= threads && !columnar { most / threads * threads } else { 1 << most.ilog2() };
-        match (team, small) {
-            (true, _) => (rows.max(threads / 32), threads),
-            // Threads that only move data still take the body's registers, so there are few unless there is much.
-            (_, true) => (
-                rows,
-                threads
-                    .min(rows * if columnar || pitch > MAX_REGISTER_INPUTS { 4 } else { 2 })
-                    .next_multiple_of(32),
-            ),
-            _ => (rows, threads),
-        }
+        let room = if on_matrices { room.max(MATRIX_BYTES.min(32 * pitch)) } else { room };
+        let most = (room / pitch)
+            .clamp(1, self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32));
+        let rows = if most >= threads {
+            most / threads * threads
+        } else if columnar {
+            most
+        } else {
+            1 << most.ilog2()
+        };
+        (if team { rows.max(threads / 32) } else { rows }, room)
     }
 
-    /// Places the operands' tiles in shared memory, and returns where they end.
-    fn lay_out_tiles(&mut self, rows: usize) -> usize {
-        let mut end = 0;
+    /// The argument block for tiles with these extents, and the shared memory that each takes.
+    fn lay_out(
+        &self,
+        nest: &Nest<MAX_OPERANDS>,
+        extents: &[usize],
+        crossing: Option<[usize; 2]>,
+    ) -> Option<(Box<StagedParams<MAX_OPERANDS>>, usize)> {
+        let mut cuts = 0..2;
+        let side = |axis: usize| {
+            let extent = extents[axis];
+            (extent > 1).then(|| Side {
+                axis,
+                extent,
+                cut: (extent < nest.axes[axis].extent).then(|| cuts.next()).flatten(),
+            })
+        };
+        let mut sides: PerAxis<_> = (0..extents.len()).filter_map(side).collect();
+        sides.sort_by_key(|side| side.cut);
+        let cut = |cut: usize| sides.iter().find(|side| side.cut == Some(cut));
+
+        let loop_over = |(number, (axis, &side)): (usize, (&Axis<MAX_OPERANDS>, &usize))| {
+            let mut strides = axis.strides.map(|stride| stride * side as i64);
+            (0..2).for_each(|which| {
+                strides[INDICES + which] =
+                    cut(which).filter(|cut| cut.axis == number).map_or(0, |_| side as i64)
+            });
+            Axis { extent: axis.extent.div_ceil(side), strides }
+        };
+        let axes = nest.axes.iter().zip(extents).enumerate().map(loop_over).filter(|axis| axis.extent > 1);
+        let mut tiles = Nest { origins: nest.origins, axes: axes.collect() };
+        if let Some(leads) = crossing {
+            tiles = walk(tiles, leads, |axis| axis.strides[INDICES..][..2] != [0; 2]);
+        }
+        (tiles.axes.len() <= MAX_LOOP_AXES).then_some(())?;
+
+        let along = |axis: usize, k: usize| tiles.axes.get(axis).map_or(0, |axis| axis.strides[k]);
+        let staging = Staging {
+            steps: std::array::from_fn(|axis| [0, 1].map(|which| along(axis, INDICES + which) as u32)),
+            extents: [0, 1].map(|which| cut(which).map_or(1, |side| nest.axes[side.axis].extent as u32)),
+            cuts: [0, 1].map(|which| cut(which).map_or(1, |side| side.extent as u32)),
+            sides: Axes::new(sides.iter().map(|side| side.extent)),
+            rows: count(sides.iter().map(|side| (side.extent, side.cut))),
+            operands: Default::default(),
+        };
+        let (mut block, mut end) = (Box::new(StagedParams { staging, params: *self.params }), 0);
+        (block.params.rows, block.params.loops) = (tiles.len() as u32, tiles.extents());
         for k in self.operands() {
-            let (size, operand) = (self.core_size(k), &mut self.params.operands[k]);
-            operand.tile_offset = end as u32;
-            operand.skewed = operand.spread == Spread::Dense
-                && !(operand.address | (rows * size) as u64).is_multiple_of(16);
-            end +=
-                (size.max(rows * operand.tile_pitch as usize) + Vector::SIZE).next_multiple_of(Vector::SIZE);
+            let (part, operand) = (self.part(k, [nest, &tiles], &sides, end)?, &mut block.params.operands[k]);
+            (block.staging.operands[k], operand.core_strides, end) = (part.runs, part.core_strides, part.end);
+            operand.loop_strides = std::array::from_fn(|axis| along(axis, k));
         }
-        (self.params.tile_rows, self.params.tile_addresses) = (rows as u32, end as u32);
-        end
+        Some((block, end))
     }
+}
+
+/// The extents of a tile of at most `most` rows, with long runs of the one or two operands that have a weight.
+fn tile_sides(nest: &Nest<MAX_OPERANDS>, most: usize, weights: [usize; MAX_OPERANDS]) -> PerAxis<usize> {
+    let mut sides = nest.box_sides(most, weights);
+    // Cut axes take up the slack, in round and nearly equal pieces.
+    for (number, axis) in nest.axes.iter().enumerate() {
+        if sides[number] > 1 && sides[number] < axis.extent {
+            let longest = most / (sides.iter().product::<usize>() / sides[number]);
+            let unit = (longest / 4).next_power_of_two().min(32);
+            let pieces = axis.extent.div_ceil(longest / unit * unit);
+            sides[number] = axis.extent.div_ceil(pieces).next_multiple_of(unit).min(axis.extent);
+        }
+    }
+    sides
 }

@@ -28,7 +28,7 @@ impl Planner<'_> {
         let mut shared = self.signature.window_offsets()[self.operands().end].next_multiple_of(16);
         for k in self.operands() {
             let (size, item) = (self.carry_size(k), self.signature.operands[k].item_size);
-            (self.params.operands[k].tile_offset, self.params.operands[k].tile_pitch) =
+            (self.params.operands[k].tile_offset, self.params.operands[k].carry_len) =
                 (shared as u32, (size / item.max(1)) as u32);
             shared += if size > 0 { Window::THREADS * (size + item) } else { 0 };
         }

@@ -127,5 +127,5 @@ fn two_transposed_inputs_get_tiles_without_ragged_rows() {
     let mut nest =
         Nest { origins: [4096; _], axes: [axis(16_411, 16_381, 1), axis(16_381, 1, 16_411)].into() };
     let plan = plan(&ADD, &mut nest, &mut AnyParams::new([1; _]), &h100());
-    assert_eq!(plan.tiles.map(|tiles| tiles.tile.ragged), Some(0));
+    assert_eq!(plan.tiled.map(|tiled| tiled.plan.tile.ragged), Some(0));
 }

@@ -55,11 +55,14 @@ pub const MATRIX_BYTES: usize = 40 << 10;
 /// 7 × 7 lose.
 pub const MAX_REGISTER_INPUTS: usize = 600;
 
-/// Rows further apart than this fill their sectors without a patch: a guess.
-pub const MAX_PATCH_STEP: usize = 256;
+/// Rows further apart than this fill their sectors in any order: a guess.
+pub const MAX_CROSSING_STEP: usize = 256;
 
-/// A walk along the lines turns back after this many patches, while their shared sectors are still cached.
-pub const PATCH_BAND: usize = 64;
+/// A staged input is loaded across gaps of up to so many bytes, which cannot hold a whole sector.
+pub const MAX_STAGED_GAP: i64 = 31;
+
+/// A shorter run does not move in vectors, whose slack would take as much shared memory again: a guess.
+pub const MIN_VECTOR_RUN: i64 = 32;
 
 /// A row of fewer bytes than this is staged even if it runs down columns. That lifts a sum of three `f32`s from
 /// 56% of a copy to 92%, and one of twelve from 84% to 86%. Longer columns of bytes gain too: a sum of 100, 45% to 54%.
