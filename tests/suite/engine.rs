@@ -19,7 +19,7 @@ cases!(
     long_columns_in_and_out, teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
     ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes,
     heavy_bodies, host_arrays_in_all_pairs, scans_of_large_values, cores_of_three_axes, elements_of_odd_size_and_alignment,
-    transposes_of_other_widths;
+    transposes_of_other_widths, short_rows_on_many_axes, extremes_of_small_signed_integers;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -265,6 +265,43 @@ fn plain_bodies_on_any_layout(device: &Device) -> Outcome {
     Ok(())
 }
 
+fn short_rows_on_many_axes(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(15);
+    for _ in 0..25 {
+        let (ndim, n) = (random.usize(2..=5), [1, 2, 3, 8, 13, 32][random.usize(..6)]);
+        let shape = [random_shape(&mut random, ndim, sized(device, 5000, 1_500_000) / n), vec![n]].concat();
+        let x = Operand::<u8>::random(device, &mut random, &shape, true)?;
+        check_collectives!(x);
+        let out = Operand::<u8>::random(device, &mut random, &shape, false)?;
+        let expected = recurrence_on_host(&x.values, out.values.clone(), n);
+        out.check(&expected, |out| recurrence.call_into((x.view()?, 7), (out,)))?;
+    }
+    Ok(())
+}
+
+fn extremes_of_small_signed_integers(device: &Device) -> Outcome {
+    let mut random = Rng::with_seed(16);
+    macro_rules! check {
+        ($T:ty, $shape:expr) => {{
+            let x = Operand::<$T>::random(device, &mut random, $shape, true)?;
+            let (largest, smallest) = signed_extremes.call((x.view()?,))?;
+            let first = |sign: i32| {
+                let in_row = |row: &[$T]| (0..row.len()).min_by_key(|&i| sign * i32::from(row[i]));
+                Vec::from_iter(x.values.chunks($shape[1]).filter_map(in_row).map(|index| index as u64))
+            };
+            assert_eq!([largest.to_vec()?, smallest.to_vec()?], [first(-1), first(1)], "{:?}", x.embedding);
+        }};
+    }
+    for n in [1, 2, 50, 300, 3001, 40_003] {
+        for _ in 0..3 {
+            let shape = &[sized(device, 6000, 600_000) / n + 1, n];
+            check!(i8, shape);
+            check!(i16, shape);
+        }
+    }
+    Ok(())
+}
+
 fn windows_follow_any_access(device: &Device) -> Outcome {
     let mut random = Rng::with_seed(7);
     for (rows, n) in [(sized(device, 70, 3000), 333), (32, 1024), (sized(device, 40, 3000), 601)] {
@@ -398,7 +435,7 @@ fn ufuncs_on_transposes(device: &Device) -> Outcome {
     Ok(())
 }
 
-/// The loop axes of the two inputs are in different orders, so that tiles are patches.
+/// The loop axes of the two inputs are in different orders, so that tiles are cut both ways.
 fn plain_bodies_on_crossed_operands(device: &Device) -> Outcome {
     let (mut random, long) = (Rng::with_seed(13), sized(device, 37, 9001));
     for (order, loops) in

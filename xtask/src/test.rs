@@ -20,6 +20,7 @@ pub fn run(sh: &Shell) -> Result<()> {
     clippy_for_the_gpu(sh, &toolchain)?;
     cmd!(sh, "cargo doc --workspace --no-deps {CUDA}").env("RUSTDOCFLAGS", "-D warnings").run()?;
     assemble(&toolchain, &modules)?;
+    check_registers(sh, &modules)?;
     // The applications are built from nothing, as a user's first is. Each run would otherwise add gigabytes.
     sh.remove_path(cargo::target(sh)?.join("tmp/applications"))?;
     cmd!(sh, "cargo test --workspace {CUDA}").run()?;
@@ -63,6 +64,20 @@ fn assemble(toolchain: &Toolchain, modules: &[PathBuf]) -> Result<()> {
             ensure!(status.success(), "ptxas refuses {}", module.display());
             Ok(())
         })?;
+    }
+    Ok(())
+}
+
+/// A small change can make the compiler keep an array in local memory, which halves a kernel's speed and fails no test.
+fn check_registers(sh: &Shell, modules: &[PathBuf]) -> Result<()> {
+    let built_in = Vec::from_iter(
+        modules
+            .iter()
+            .filter(|module| module.parent().is_some_and(|folder| folder.ends_with("ndcuda-kernels"))),
+    );
+    ensure!(!built_in.is_empty(), "the built-in kernels have no PTX");
+    for module in built_in {
+        ensure!(!sh.read_file(module)?.contains("__local_depot"), "{} uses local memory", module.display());
     }
     Ok(())
 }

@@ -68,7 +68,7 @@ pub struct Geometry {
     pub vectors: bool,
     /// Whether they should take neighbouring values together even if no operand has those side by side.
     pub gathers: bool,
-    /// Whether each batch or window should ask for the next.
+    /// Whether each batch or window should ask for a later one.
     pub prefetch: bool,
     /// Fills the word. Those three are loaded together, and could not be compiled in with a byte of padding.
     pub spare: bool,

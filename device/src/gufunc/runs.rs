@@ -23,7 +23,7 @@ const SHORT_SCAN: usize = 256;
 #[inline(always)]
 unsafe fn value<S: Source>(values: S, index: usize) -> S::Item {
     // SAFETY: passed on to the caller.
-    unsafe { values.pick(&values.load(index, 1), 0, 1) }
+    unsafe { values.pick(&values.rest(index).load(1), 0, 1) }
 }
 
 /// Combines some values, which must exist, in any order.

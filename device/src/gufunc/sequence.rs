@@ -107,12 +107,12 @@ pub trait Source: Vectors + Copy {
     /// The values from `index` on. Nothing may be loaded from those unless there are some.
     fn rest(self, index: usize) -> Self;
 
-    /// Asks for the value at `index`, which must exist, to be brought into the cache.
-    fn prefetch(&self, index: usize);
+    /// Asks for the first `width` values, which must exist, to be brought into the cache.
+    fn prefetch(&self, width: usize);
 
     /// # Safety
-    /// `width` values from `index` on must exist, and be aligned unless `width` is 1.
-    unsafe fn load(&self, index: usize, width: usize) -> Self::Loaded;
+    /// The first `width` values must exist, and be aligned unless `width` is 1.
+    unsafe fn load(&self, width: usize) -> Self::Loaded;
 
     /// # Safety
     /// `lane` must be below the `width` with which `loaded` was loaded.
@@ -145,14 +145,18 @@ impl<T: Element> Source for View<'_, T, 1> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        crate::arch::prefetch(self.address([index]).cast());
+    fn prefetch(&self, width: usize) {
+        for lane in 0..width {
+            if lane == 0 || self.has_gaps() {
+                crate::arch::prefetch(self.address([lane]).cast());
+            }
+        }
     }
 
     #[inline(always)]
-    unsafe fn load(&self, index: usize, width: usize) -> Elements<T> {
+    unsafe fn load(&self, width: usize) -> Elements<T> {
         let mut loaded = Elements { one: MaybeUninit::uninit(), words: [MaybeUninit::uninit(); 4] };
-        let mut next = self.rest(index);
+        let mut next = *self;
         // SAFETY: passed on to the caller. A vector has four words.
         unsafe {
             let words = |vector: Vector| [vector.get(0), vector.get(1), vector.get(2), vector.get(3)];
@@ -221,8 +225,8 @@ impl Source for Indices {
     fn prefetch(&self, _: usize) {}
 
     #[inline(always)]
-    unsafe fn load(&self, index: usize, _: usize) -> Self::Loaded {
-        self.first + index
+    unsafe fn load(&self, _: usize) -> Self::Loaded {
+        self.first
     }
 
     #[inline(always)]
@@ -254,14 +258,14 @@ impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        self.0.prefetch(index);
+    fn prefetch(&self, width: usize) {
+        self.0.prefetch(width);
     }
 
     #[inline(always)]
-    unsafe fn load(&self, index: usize, width: usize) -> S::Loaded {
+    unsafe fn load(&self, width: usize) -> S::Loaded {
         // SAFETY: passed on to the caller.
-        unsafe { self.0.load(index, width) }
+        unsafe { self.0.load(width) }
     }
 
     #[inline(always)]
@@ -304,15 +308,15 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, index: usize) {
-        self.0.prefetch(index);
-        self.1.prefetch(index);
+    fn prefetch(&self, width: usize) {
+        self.0.prefetch(width);
+        self.1.prefetch(width);
     }
 
     #[inline(always)]
-    unsafe fn load(&self, index: usize, width: usize) -> Self::Loaded {
+    unsafe fn load(&self, width: usize) -> Self::Loaded {
         // SAFETY: passed on to the caller, for both sides by the invariant.
-        unsafe { (self.0.load(index, width), self.1.load(index, width)) }
+        unsafe { (self.0.load(width), self.1.load(width)) }
     }
 
     #[inline(always)]

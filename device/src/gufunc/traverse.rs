@@ -48,7 +48,7 @@ impl Member<'_> {
             // SAFETY: each ragged value exists, and is loaded before it is picked.
             unsafe {
                 if number < ragged {
-                    loaded.write(values.load(index(number), 1));
+                    loaded.write(values.rest(index(number)).load(1));
                 }
                 self.batches::<S, K, VECTORS_IN_FLIGHT, false>(values, sink, vectors.clone(), width);
                 while number < ragged {
@@ -62,7 +62,7 @@ impl Member<'_> {
                     sink.take(batch, |_, _| values.pick(loaded.assume_init_ref(), 0, 1));
                     number += threads;
                     if number < ragged {
-                        loaded.write(values.load(index(number), 1));
+                        loaded.write(values.rest(index(number)).load(1));
                     }
                 }
             }
@@ -125,15 +125,15 @@ impl Member<'_> {
             for (load, loaded) in loaded.iter_mut().enumerate() {
                 if batch.has(load) {
                     // SAFETY: the load lies inside `range`, which is aligned if `width` is above 1.
-                    loaded.write(unsafe { next.load(0, width) });
+                    loaded.write(unsafe { next.load(width) });
                 }
                 next = next.rest(step as usize);
             }
             if let Some(ahead) = sink.ahead(stride).filter(|_| LOADS > 1 && self.geometry.prefetch) {
                 let mut next = values.rest(batch.first + ahead);
-                if batch.index(LOADS - 1) + ahead < values.count() {
+                if batch.index(LOADS - 1) + ahead + width <= values.count() {
                     for _ in 0..LOADS {
-                        next.prefetch(0);
+                        next.prefetch(width);
                         next = next.rest(step as usize);
                     }
                 }

@@ -48,6 +48,12 @@ pub fn collectives<T: Real>(
     )
 }
 
+/// Where the first largest and smallest values are.
+#[gufunc("(n)->(),()", T = [i8, i16])]
+pub fn signed_extremes<T: Real>(team: Team, x: View<T, 1>) -> (u64, u64) {
+    (team.argmax(x) as u64, team.argmin(x) as u64)
+}
+
 /// A recurrence that reads its input out of order, and skips the outputs whose input is odd.
 #[gufunc("(n),()->(n)", T = [u8, u32])]
 pub fn recurrence<T: Real>(x: View<T, 1>, mut level: T, mut out: Out<T, 1>) {

@@ -129,3 +129,21 @@ fn two_transposed_inputs_get_tiles_without_ragged_rows() {
     let plan = plan(&ADD, &mut nest, &mut AnyParams::new([1; _]), &h100());
     assert_eq!(plan.tiled.map(|tiled| tiled.plan.tile.ragged), Some(0));
 }
+
+#[test]
+fn banded_tiles_cover_each_row_once() {
+    // The input is in F order. Both axes take many tiles, and neither a whole number.
+    let ([a, b], n) = ([40_009, 3001], 3);
+    let plan = planned(&PLAIN, &h100(), (n, [(a * b) as isize, 1]), &[(a, [b, n]), (b, [1, a * n])]);
+    let StagedParams { staging, params } = plan.staged.as_deref().expect("short rows are staged");
+    assert_eq!(params.loops.rank, 3);
+    let first =
+        |tile: usize| params.loops.locate(tile as u32, [0; 2], |cut, axis| staging.steps[axis][cut].into());
+    let mut found = Vec::from_iter((0..plan.blocks).map(first));
+    found.retain(|first| (0..2).all(|cut| first[cut] < staging.extents[cut].into()));
+    found.sort_unstable();
+
+    let along = |cut: usize| (0..u64::from(staging.extents[cut])).step_by(staging.cuts[cut] as usize);
+    assert_eq!(staging.extents.iter().product::<u32>() as usize, a * b);
+    assert!(found.into_iter().eq(along(0).flat_map(|i| along(1).map(move |j| [i, j]))));
+}
