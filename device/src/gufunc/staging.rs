@@ -98,13 +98,15 @@ impl Count {
 }
 
 impl Staging {
-    /// The bytes that say how a tile of so many operands lies in shared memory, which many shapes have in common.
-    pub fn tile_shape(operands: usize) -> impl Iterator<Item = Range<usize>> {
-        let runs =
-            (0..operands).map(|k| offset_of!(Self, operands) + k * size_of::<Runs>()).flat_map(|runs| {
-                let own = runs..runs + offset_of!(Runs, units) + size_of::<Divisor>();
-                Numbering::in_shared(runs + offset_of!(Runs, starts)).chain([own])
-            });
-        runs.chain(core::iter::once(offset_of!(Self, cuts)..offset_of!(Self, rows) + size_of::<Count>()))
+    /// The bytes that say how many sides a tile has or, given a number of `operands`, all of how it lies in shared memory.
+    pub fn constants(operands: Option<usize>) -> impl Iterator<Item = Range<usize>> {
+        let all = offset_of!(Self, cuts)..offset_of!(Self, rows) + size_of::<Count>();
+        let rank = offset_of!(Self, sides.rank)..offset_of!(Self, sides.extents);
+        let starts = (0..operands.unwrap_or(0)).map(|k| offset_of!(Self, operands) + k * size_of::<Runs>());
+        let runs = starts.flat_map(|runs| {
+            let own = runs..runs + offset_of!(Runs, units) + size_of::<Divisor>();
+            Numbering::in_shared(runs + offset_of!(Runs, starts)).chain([own])
+        });
+        runs.chain([if operands.is_some() { all } else { rank }])
     }
 }

@@ -11,7 +11,7 @@ use crate::device::Device;
 use crate::error::Result;
 use crate::plan::Nest;
 use crate::plan::copy::CopyPlan;
-use crate::plan::tuning::SPECIALISE_COPY_FROM;
+use crate::plan::tuning::SPECIALISE_TILE_FROM;
 use crate::stream::Commands;
 
 /// The entry point of a kernel for words of the given size.
@@ -52,7 +52,7 @@ pub unsafe fn copy(device: &Device, commands: &mut Commands, nest: &Nest<2>, ite
             CopyPlan::Tiled { word, origins, tiling } => tiling.plans(origins).try_for_each(|plan| {
                 let (blocks, plan) = (plan.lattice.len as usize, Block::new(plan));
                 let task = Task::linear(by_word!(copy_tiled, word), blocks, tiling.threads, &plan);
-                let large = nest.len() * item_size >= SPECIALISE_COPY_FROM;
+                let large = nest.len() * item_size >= SPECIALISE_TILE_FROM;
                 let constants = if large { tile::Plan::tile_shape().collect() } else { Vec::new() };
                 commands.launch(Task { constants: &constants, shared: tiling.shared, ..task })
             }),

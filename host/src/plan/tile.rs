@@ -8,7 +8,7 @@ use ndcuda_device::divisor::Divisor;
 use ndcuda_device::tile::{IN_FLIGHT, MAX_TERMS, Numbering, Plan, Rows, Term, Tile, spare};
 
 use super::tuning::{
-    BAND, BYTE_TILE_BYTES, MAX_GAP, MAX_THREADS, SHORT_AXIS, SPECIALISE_COPY_FROM, TILE_BYTES, WHOLE_ROW,
+    BAND, BYTE_TILE_BYTES, MAX_GAP, MAX_THREADS, SHORT_AXIS, SPECIALISE_TILE_FROM, TILE_BYTES, WHOLE_ROW,
 };
 use super::{Axis, Nest};
 
@@ -92,7 +92,7 @@ impl<'a> Planner<'a> {
     /// Doubles each side's rows in turn while the tile fits, then picks its layout in shared memory.
     fn best(&self, max_shared: usize) -> Option<Tiling> {
         let long_axes = self.nest.axes.len() == 2 && self.nest.axes.iter().all(|axis| axis.extent >= 4096);
-        let bytes = self.word == 1 && long_axes && self.nest.len() >= SPECIALISE_COPY_FROM;
+        let bytes = self.word == 1 && long_axes && self.nest.len() >= SPECIALISE_TILE_FROM;
         // Skewing adds up to an eighth.
         let budget = if bytes { BYTE_TILE_BYTES } else { TILE_BYTES }.min(max_shared * 3 / 4);
         let grow = |whole_row: usize| {

@@ -10,13 +10,13 @@ use ndcuda_device::tile;
 use super::{AnyParams, GufuncPlan, Planner};
 
 impl Planner<'_> {
-    /// What stays the same across a class of shapes.
-    pub(super) fn constants(&self, plan: &GufuncPlan) -> Vec<Range<usize>> {
+    /// What stays the same across a class of shapes, with or without the whole of a staged `tile`.
+    pub(super) fn constants(&self, plan: &GufuncPlan, tile: bool) -> Vec<Range<usize>> {
         let field = |offset: usize, size: usize| offset..offset + size;
         let team = offset_of!(AnyParams, team);
         let mut constants = vec![field(offset_of!(AnyParams, loops), 4)];
-        let staged = plan.staged.is_some();
-        if staged {
+        let params = plan.staged.as_ref().map_or(&*self.params, |staged| &staged.params);
+        if plan.staged.is_some() {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
         }
         if self.signature.team {
@@ -35,8 +35,9 @@ impl Planner<'_> {
             );
             constants.push(field(operand + offset_of!(Placement, spread), 4));
             constants.push(field(operand + offset_of!(Placement, preload), 1));
-            let unit = (0..self.signature.operands[k].dims.len())
-                .filter(|&axis| staged || self.params.operands[k].core_strides[axis] == item_size as isize);
+            let unit = (0..self.signature.operands[k].dims.len()).filter(|&axis| {
+                (tile && plan.staged.is_some()) || params.operands[k].core_strides[axis] == item_size as isize
+            });
             constants
                 .extend(unit.map(|axis| field(operand + offset_of!(Placement, core_strides) + 8 * axis, 8)));
         }
@@ -45,7 +46,7 @@ impl Planner<'_> {
             (Some(_), _) => {
                 tile::Plan::tile_shape().chain(after(offset_of!(TiledParams<MAX_OPERANDS>, params))).collect()
             }
-            (_, Some(_)) => Staging::tile_shape(self.operands().len())
+            (_, Some(_)) => Staging::constants(tile.then(|| self.operands().len()))
                 .chain(after(offset_of!(StagedParams<MAX_OPERANDS>, params)))
                 .collect(),
             _ => constants,

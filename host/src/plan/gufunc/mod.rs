@@ -5,6 +5,7 @@ mod elementwise;
 mod runs;
 mod serial;
 mod staged;
+mod staging;
 mod streamed;
 mod teams;
 #[cfg(test)]
@@ -19,7 +20,7 @@ use ndcuda_device::gufunc::{Signature, Variant};
 
 pub use self::serial::Boxes;
 use super::Nest;
-use super::tuning::{MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM};
+use super::tuning::{MAX_BLOCKS_IN_TURNS, SPECIALISE_FROM, SPECIALISE_TILE_FROM};
 use crate::device::{DeviceKind, Properties};
 
 /// An argument block with room for any gufunc's operands.
@@ -92,7 +93,8 @@ pub fn plan(
         },
     };
     if specialised {
-        plan.constants = planner.constants(&plan);
+        // With several loop axes, nearly every shape has a staged tile of its own.
+        plan.constants = planner.constants(&plan, nest.axes.len() <= 1 || size >= SPECIALISE_TILE_FROM);
     }
     plan
 }

@@ -92,9 +92,7 @@ impl Planner<'_> {
             let near = sides.get(..=step.number).is_some_and(|sides| {
                 sides[..step.number].iter().map(|side| side.extent).product::<usize>() < 8
             });
-            if !joins
-                || (near && step.stride % 32 == 0 && gap >= 0 && (!exact || misalignment(len, low) == 0))
-            {
+            if !joins || (near && step.stride % 32 == 0 && (!exact || misalignment(len, low) == 0)) {
                 break;
             }
             let reach = step.stride * (step.extent as i64 - 1);

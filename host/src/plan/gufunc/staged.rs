@@ -1,25 +1,17 @@
 //! Plans for short rows, which pass through shared memory in tiles.
 
-use ndcuda_device::divisor::Axes;
 use ndcuda_device::gufunc::Variant;
-use ndcuda_device::gufunc::params::{MAX_LOOP_AXES, MAX_OPERANDS};
-use ndcuda_device::gufunc::staging::{MAX_STAGED, StagedParams, Staging};
+use ndcuda_device::gufunc::params::MAX_OPERANDS;
 use ndcuda_device::vector::Vector;
 
-use super::runs::{Side, count};
 use super::teams::geometry;
 use super::{GufuncPlan, Planner};
-use crate::layout::PerAxis;
-use crate::plan::tile::walk;
+use crate::plan::Nest;
 use crate::plan::tuning::{
     CACHE_LINE, COLUMNAR_BYTES, MATRIX_BYTES, MAX_CROSSING_STEP, MAX_REGISTER_INPUTS, MAX_STAGED_COLUMN,
     MAX_STAGED_LINE, MAX_STAGED_RAGGED_LINE, MAX_STAGED_ROW, MAX_STAGED_TEAM_CORE, MIN_DIRECT_ROW,
     STAGED_BYTES, STAGED_THREADS,
 };
-use crate::plan::{Axis, Nest};
-
-/// In the loops over tiles, the two quantities from here on are the first indices along the cut axes.
-const INDICES: usize = MAX_STAGED;
 
 impl Planner<'_> {
     /// `None` if staging does not suit the rows.
@@ -41,20 +33,11 @@ impl Planner<'_> {
         let columnar = crossing.is_some() || self.operands().any(|k| self.runs_down_columns(k));
         // The small variant is fast only once the dimensions are compiled in.
         let small = specialised && self.fits_registers();
-        let threads = STAGED_THREADS;
         // Gaps and padding take room too, so the first tile may turn out too large.
         let mut pitch = self.row_size().max(1);
         let (mut block, shared, rows) = loop {
-            let (most, room) = self.tile_rows(pitch, threads, columnar, small);
-            let sides = tile_sides(
-                nest,
-                most,
-                std::array::from_fn(|k| match crossing {
-                    Some(leads) if leads.contains(&k) => self.own_size(k),
-                    None if k == main => 1,
-                    _ => 0,
-                }),
-            );
+            let (most, room) = self.tile_rows(pitch, columnar, small);
+            let sides = self.tile_sides(nest, most, crossing);
             let ((block, shared), rows) =
                 (self.lay_out(nest, &sides, crossing)?, sides.iter().product::<usize>());
             if shared <= room * 5 / 4 || rows == 1 || pitch >= shared / rows {
@@ -63,14 +46,14 @@ impl Planner<'_> {
             pitch = shared / rows;
         };
         if self.signature.team {
-            block.params.team = geometry(1 << (threads / rows).clamp(1, 32).ilog2(), 1, false);
+            block.params.team = geometry(1 << (STAGED_THREADS / rows).clamp(1, 32).ilog2(), 1, false);
         }
         // Threads that only move data still take the small variant's registers, so there are few unless there is much.
         let movers = rows * if columnar || pitch > MAX_REGISTER_INPUTS { 4 } else { 2 };
         let (variant, threads) = if small {
-            (Variant::Small, threads.min(movers).next_multiple_of(32))
+            (Variant::Small, STAGED_THREADS.min(movers).next_multiple_of(32))
         } else {
-            (Variant::Staged, threads)
+            (Variant::Staged, STAGED_THREADS)
         };
         let blocks = block.params.rows as usize;
         (shared <= self.device.max_shared).then(|| GufuncPlan {
@@ -132,8 +115,8 @@ impl Planner<'_> {
     }
 
     /// The most rows of a tile, each of which takes `pitch` bytes, and the shared memory that this is meant to fill.
-    fn tile_rows(&self, pitch: usize, threads: usize, columnar: bool, small: bool) -> (usize, usize) {
-        let team = self.signature.team;
+    fn tile_rows(&self, pitch: usize, columnar: bool, small: bool) -> (usize, usize) {
+        let (team, threads) = (self.signature.team, STAGED_THREADS);
         // The small variant's bodies are so quick that more, smaller tiles do better. Those on matrices are slow
         // enough to need a whole warp.
         let room = if columnar { COLUMNAR_BYTES } else { STAGED_BYTES >> usize::from(small) };
@@ -150,73 +133,4 @@ impl Planner<'_> {
         };
         (if team { rows.max(threads / 32) } else { rows }, room)
     }
-
-    /// The argument block for tiles with these extents, and the shared memory that each takes.
-    fn lay_out(
-        &self,
-        nest: &Nest<MAX_OPERANDS>,
-        extents: &[usize],
-        crossing: Option<[usize; 2]>,
-    ) -> Option<(Box<StagedParams<MAX_OPERANDS>>, usize)> {
-        let mut cuts = 0..2;
-        let side = |axis: usize| {
-            let extent = extents[axis];
-            (extent > 1).then(|| Side {
-                axis,
-                extent,
-                cut: (extent < nest.axes[axis].extent).then(|| cuts.next()).flatten(),
-            })
-        };
-        let mut sides: PerAxis<_> = (0..extents.len()).filter_map(side).collect();
-        sides.sort_by_key(|side| side.cut);
-        let cut = |cut: usize| sides.iter().find(|side| side.cut == Some(cut));
-
-        let loop_over = |(number, (axis, &side)): (usize, (&Axis<MAX_OPERANDS>, &usize))| {
-            let mut strides = axis.strides.map(|stride| stride * side as i64);
-            (0..2).for_each(|which| {
-                strides[INDICES + which] =
-                    cut(which).filter(|cut| cut.axis == number).map_or(0, |_| side as i64)
-            });
-            Axis { extent: axis.extent.div_ceil(side), strides }
-        };
-        let axes = nest.axes.iter().zip(extents).enumerate().map(loop_over).filter(|axis| axis.extent > 1);
-        let mut tiles = Nest { origins: nest.origins, axes: axes.collect() };
-        if let Some(leads) = crossing {
-            tiles = walk(tiles, leads, |axis| axis.strides[INDICES..][..2] != [0; 2]);
-        }
-        (tiles.axes.len() <= MAX_LOOP_AXES).then_some(())?;
-
-        let along = |axis: usize, k: usize| tiles.axes.get(axis).map_or(0, |axis| axis.strides[k]);
-        let staging = Staging {
-            steps: std::array::from_fn(|axis| [0, 1].map(|which| along(axis, INDICES + which) as u32)),
-            extents: [0, 1].map(|which| cut(which).map_or(1, |side| nest.axes[side.axis].extent as u32)),
-            cuts: [0, 1].map(|which| cut(which).map_or(1, |side| side.extent as u32)),
-            sides: Axes::new(sides.iter().map(|side| side.extent)),
-            rows: count(sides.iter().map(|side| (side.extent, side.cut))),
-            operands: Default::default(),
-        };
-        let (mut block, mut end) = (Box::new(StagedParams { staging, params: *self.params }), 0);
-        (block.params.rows, block.params.loops) = (tiles.len() as u32, tiles.extents());
-        for k in self.operands() {
-            let (part, operand) = (self.part(k, [nest, &tiles], &sides, end)?, &mut block.params.operands[k]);
-            (block.staging.operands[k], operand.core_strides, end) = (part.runs, part.core_strides, part.end);
-            operand.loop_strides = std::array::from_fn(|axis| along(axis, k));
-        }
-        Some((block, end))
-    }
-}
-
-/// The extents of a tile of at most `most` rows, with long runs of the one or two operands that have a weight.
-fn tile_sides(nest: &Nest<MAX_OPERANDS>, most: usize, weights: [usize; MAX_OPERANDS]) -> PerAxis<usize> {
-    let mut sides = nest.box_sides(most, weights);
-    // Cut axes take up the slack, in round and nearly equal pieces.
-    for (number, axis) in nest.axes.iter().enumerate() {
-        if sides[number] > 1 && sides[number] < axis.extent {
-            let longest = most / (sides.iter().product::<usize>() / sides[number]);
-            let unit = (longest / 4).next_power_of_two().min(32);
-            let pieces = axis.extent.div_ceil(longest / unit * unit);
-            sides[number] = axis.extent.div_ceil(pieces).next_multiple_of(unit).min(axis.extent);
-        }
-    }
-    sides
 }

@@ -147,3 +147,28 @@ fn banded_tiles_cover_each_row_once() {
     assert_eq!(staging.extents.iter().product::<u32>() as usize, a * b);
     assert!(found.into_iter().eq(along(0).flat_map(|i| along(1).map(move |j| [i, j]))));
 }
+
+#[test]
+fn tiles_do_not_follow_a_broadcast_operand() {
+    const OPERANDS: &[Core] = &[words(&[0], Role::View), words(&[0], Role::View), words(&[], Role::Returned)];
+    let pairs = [(8192, [0, 3, 1]), (8192, [3, 0, 8192])];
+    let plan = planned(&signature(N, OPERANDS, None), &h100(), (3, [1, 1, 0]), &pairs);
+    let StagedParams { staging, .. } = plan.staged.as_deref().expect("short rows are staged");
+    // The output is one run.
+    assert!(staging.cuts[0] >= 128 && staging.operands[2].span_steps == [4, 0]);
+}
+
+#[test]
+fn jobs_of_middling_size_share_a_kernel_whatever_their_loops() {
+    let compiled = |middle: usize| {
+        let loops = [(middle, [3, 3]), (8000, [3 * 256, 3 * middle])];
+        let plan = planned(&PLAIN, &h100(), (3, [1, 1]), &loops);
+        let block = std::ptr::from_ref(plan.staged.as_deref().expect("short rows are staged")).cast::<u8>();
+        // SAFETY: constants are initialised bytes of the block.
+        Vec::from_iter(
+            plan.constants.iter().cloned().flatten().map(|at| (at, unsafe { block.add(at).read() })),
+        )
+    };
+    assert!(!compiled(50).is_empty());
+    assert!((51..200).all(|middle| compiled(middle) == compiled(50)));
+}

@@ -20,9 +20,9 @@ pub const TILE_BYTES: usize = 38_000;
 /// round sides from 93% of a copy to 96%, but slows most other shapes.
 pub const BYTE_TILE_BYTES: usize = 100_000;
 
-/// From this size on, a tiled copy's kernel is compiled for its shape of tile. That takes about 30 ms
+/// From this size on, a kernel is compiled for its shape of tile, however rare that is. It takes about 30 ms
 /// once, and makes copies of single bytes up to a quarter faster.
-pub const SPECIALISE_COPY_FROM: usize = 64 << 20;
+pub const SPECIALISE_TILE_FROM: usize = 64 << 20;
 
 /// A destination row up to this long is never cut, because each piece would have two ragged ends.
 pub const WHOLE_ROW: usize = 700;
@@ -39,7 +39,7 @@ pub const SHORT_AXIS: usize = 32;
 /// The room that a ufunc's tiles are offered, smallest first. With the first, `add_t` runs at 97 to 100% of a copy.
 pub const UFUNC_TILE_ROOM: [usize; 3] = [22 << 10, 32 << 10, 50 << 10];
 
-/// Threads in a block of the staged variant. A plain body has twice as many if they move single elements.
+/// Threads in a block of the staged variant.
 pub const STAGED_THREADS: usize = 128;
 
 /// The shared memory that a staged block aims for.
