@@ -66,9 +66,9 @@ pub struct Geometry {
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
     pub vectors: bool,
-    /// Whether they should take neighbouring values together even if no operand has those side by side.
+    /// Whether those that store should take neighbouring values together even if no operand has those side by side.
     pub gathers: bool,
-    /// Whether each batch or window should ask for a later one.
+    /// Whether each batch or window should ask for the next.
     pub prefetch: bool,
     /// Fills the word. Those three are loaded together, and could not be compiled in with a byte of padding.
     pub spare: bool,

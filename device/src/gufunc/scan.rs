@@ -31,15 +31,7 @@ impl Member<'_> {
         let member =
             Member { geometry: Geometry { lanes: sharing, blocks: 1, ..self.geometry }, part: 0, ..self };
 
-        let mut scan = Scan {
-            member,
-            out,
-            carry: identity,
-            writes: alone,
-            round: (!alone).then_some(pieces * piece),
-            identity,
-            op: &op,
-        };
+        let mut scan = Scan { member, out, carry: identity, writes: alone, identity, op: &op };
         // The combination of all values up to the end of this block's last pieces.
         let (mut start, mut carry, mut reach) =
             (if alone { 0 } else { own * piece }, identity, Reach::Earlier);
@@ -68,8 +60,6 @@ struct Scan<'a, T, F> {
     carry: T,
     /// If not, only the carry is wanted.
     writes: bool,
-    /// If there are two passes, the values from one piece to the next.
-    round: Option<usize>,
     identity: T,
     op: F,
 }
@@ -80,12 +70,6 @@ impl<T: Element, F> Vectors for Scan<'_, T, F> {
 
 impl<T: Element, F: Fn(T, T) -> T> Sink<T> for Scan<'_, T, F> {
     const WAITS: bool = true;
-
-    /// The next piece arrives while the blocks meet, and write their results.
-    #[inline(always)]
-    fn ahead(&self, stride: usize) -> Option<usize> {
-        self.round.map_or(Some(stride), |round| (!self.writes).then_some(round))
-    }
 
     #[inline(always)]
     unsafe fn take<const LOADS: usize>(&mut self, batch: Batch<LOADS>, value: impl Fn(usize, usize) -> T) {

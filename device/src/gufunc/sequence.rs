@@ -107,8 +107,8 @@ pub trait Source: Vectors + Copy {
     /// The values from `index` on. Nothing may be loaded from those unless there are some.
     fn rest(self, index: usize) -> Self;
 
-    /// Asks for the first `width` values, which must exist, to be brought into the cache.
-    fn prefetch(&self, width: usize);
+    /// Asks for the first value, which must exist, to be brought into the cache.
+    fn prefetch(&self);
 
     /// # Safety
     /// The first `width` values must exist, and be aligned unless `width` is 1.
@@ -145,12 +145,8 @@ impl<T: Element> Source for View<'_, T, 1> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, width: usize) {
-        for lane in 0..width {
-            if lane == 0 || self.has_gaps() {
-                crate::arch::prefetch(self.address([lane]).cast());
-            }
-        }
+    fn prefetch(&self) {
+        crate::arch::prefetch(self.address([0]).cast());
     }
 
     #[inline(always)]
@@ -222,7 +218,7 @@ impl Source for Indices {
     }
 
     #[inline(always)]
-    fn prefetch(&self, _: usize) {}
+    fn prefetch(&self) {}
 
     #[inline(always)]
     unsafe fn load(&self, _: usize) -> Self::Loaded {
@@ -258,8 +254,8 @@ impl<S: Source, U, F: Fn(S::Item) -> U + Copy> Source for Map<S, F> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, width: usize) {
-        self.0.prefetch(width);
+    fn prefetch(&self) {
+        self.0.prefetch();
     }
 
     #[inline(always)]
@@ -308,9 +304,9 @@ impl<A: Source, B: Source> Source for Zip<A, B> {
     }
 
     #[inline(always)]
-    fn prefetch(&self, width: usize) {
-        self.0.prefetch(width);
-        self.1.prefetch(width);
+    fn prefetch(&self) {
+        self.0.prefetch();
+        self.1.prefetch();
     }
 
     #[inline(always)]

@@ -129,13 +129,13 @@ impl Member<'_> {
                 }
                 next = next.rest(step as usize);
             }
-            if let Some(ahead) = sink.ahead(stride).filter(|_| LOADS > 1 && self.geometry.prefetch) {
-                let mut next = values.rest(batch.first + ahead);
-                if batch.index(LOADS - 1) + ahead + width <= values.count() {
-                    for _ in 0..LOADS {
-                        next.prefetch(width);
-                        next = next.rest(step as usize);
+            if LOADS > 1 && self.geometry.prefetch {
+                let mut next = values.rest(batch.first + stride);
+                for load in 0..LOADS {
+                    if batch.index(load) + stride < range.end {
+                        next.prefetch();
                     }
+                    next = next.rest(step as usize);
                 }
             }
             // SAFETY: the sink asks only for loads that the batch has, and lanes below `width`.
@@ -207,12 +207,6 @@ pub(super) trait Sink<T>: Vectors {
 
     /// Whether it writes each value.
     const STORES: bool = true;
-
-    /// How many values ahead to prefetch, if any, when batches are `stride` apart.
-    #[inline(always)]
-    fn ahead(&self, _stride: usize) -> Option<usize> {
-        None
-    }
 
     /// Takes a batch, whose values `value` gives by load and lane. If the sink waits, all the
     /// team's threads call this equally often, and the batches come in order.

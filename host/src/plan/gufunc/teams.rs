@@ -71,7 +71,7 @@ impl Planner<'_> {
         let item_size = self.signature.operands[self.main_operand()].item_size;
         let (lanes, spacing) = self.lanes_and_spacing(item_size, crossed);
         let groups = self.rows().div_ceil(threads / lanes);
-        // Gathering keeps more values in flight, which only a plain reduction of whole words can do without.
+        // Gathering lets crossed rows be stored in vectors, and keeps more values in flight for scans and small elements.
         let starved = crossed || habit == Habit::Scan || item_size < 4;
         self.params.team = Geometry {
             groups: Divisor::new(groups as u32),

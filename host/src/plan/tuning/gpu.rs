@@ -64,8 +64,8 @@ pub const MAX_STAGED_GAP: i64 = 31;
 /// A shorter run does not move in vectors, whose slack would take as much shared memory again: a guess.
 pub const MIN_VECTOR_RUN: i64 = 32;
 
-/// A row of fewer bytes than this is staged even if it runs down columns. That lifts a sum of three `f32`s from
-/// 56% of a copy to 92%, and one of twelve from 84% to 86%. Longer columns of bytes gain too: a sum of 100, 45% to 54%.
+/// A row of fewer bytes than this is staged even if it runs down columns. Without that, a sum of three `f32`s runs at
+/// 56% of a copy, one of twelve at 84%, and one of 100 bytes at 45%.
 pub const MIN_DIRECT_ROW: usize = 64;
 
 /// The longest vector that is staged if it runs down a column. A scan of 200 `f32`s runs at 60% of a copy that way,
