@@ -9,6 +9,40 @@ use crate::arch;
 #[repr(C, align(16))]
 pub struct Vector(MaybeUninit<[u8; 16]>);
 
+/// A vector in the registers that it fills. In any other form, the compiler would take one of small elements apart as it
+/// is loaded, and so wait for each before it asks for the next.
+#[derive(Clone, Copy)]
+pub struct Words([MaybeUninit<u32>; 4]);
+
+impl Words {
+    /// Words with unspecified contents.
+    pub const UNSET: Self = Self([MaybeUninit::uninit(); 4]);
+
+    /// As [`Vector::get`].
+    ///
+    /// # Safety
+    /// As for that.
+    #[inline(always)]
+    pub unsafe fn get<T: Copy>(&self, k: usize) -> T {
+        let (at, mut vector) = (k * size_of::<T>(), Vector::UNSET);
+        // SAFETY: as the caller promises.
+        unsafe {
+            for word in 0..size_of::<T>().div_ceil(4).min(4) {
+                vector.set(word, self.0[(at / 4 + word) % 4]);
+            }
+            vector.get(at % 4 / size_of::<T>().max(1))
+        }
+    }
+}
+
+impl From<Vector> for Words {
+    #[inline(always)]
+    fn from(vector: Vector) -> Self {
+        // SAFETY: a vector has four words.
+        Self(unsafe { [vector.get(0), vector.get(1), vector.get(2), vector.get(3)] })
+    }
+}
+
 impl Vector {
     /// The size in bytes.
     pub const SIZE: usize = 16;

@@ -57,13 +57,11 @@ fn defined_name(line: &str) -> Option<&str> {
 /// A kernel that passes its parameter block to the entry point defined by `line`. The entry point
 /// takes a reference, whose attributes give the block's size and alignment.
 fn kernel(name: &str, line: &str) -> String {
-    // Left to itself, `ptxas` saves registers at the cost of what this variant unrolls for.
-    let registers = if variant(name) == "small" { "\"nvvm.maxnreg\"=\"128\"" } else { "" };
     let (size, align) = (number_after(line, "dereferenceable("), number_after(line, " align "));
     format!(
         "define ptx_kernel void @{KERNEL_PREFIX}{name}(ptr byval([{size} x i8]) align {align} \"nvvm.grid_constant\" %block, \
          ptr addrspace(1) noalias readonly align 16 %origin, \
-         ptr byval([24 x i8]) align 8 \"nvvm.grid_constant\" %tag) {registers} {{\n  \
+         ptr byval([24 x i8]) align 8 \"nvvm.grid_constant\" %tag) {{\n  \
          call void {ENTRY_PREFIX}{name}(ptr %block) alwaysinline\n  ret void\n}}\n"
     )
 }

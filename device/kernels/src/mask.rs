@@ -1,14 +1,17 @@
 //! Selection by a mask, in two passes: one packs it into bits and counts them, and the other writes something for each.
 //!
-//! A warp takes a span of the mask in rounds, with a word of 32 bits for each lane. In blocks of one, as the CPU has
-//! them, a thread takes the span alone.
+//! A warp takes a round of the mask, with a word of 32 bits for each lane: in the first pass, a span of them. In blocks
+//! of one, as the CPU has them, a thread takes a span alone.
 
 use ndcuda::kernel::*;
-use ndcuda::vector::Vector;
+use ndcuda::vector::{Vector, Words};
 use ndcuda::warp::{ALL_LANES, WARP_SIZE};
 
 /// The values in a span.
 pub const SPAN: usize = 4096;
+
+/// The blocks of the second pass for each of the first, unless they are of one thread. Short blocks end evenly.
+pub const ROUNDS: usize = SPAN / ROUND;
 
 /// The values in a word.
 const WORD: usize = 32;
@@ -16,11 +19,8 @@ const WORD: usize = 32;
 /// The values in a warp's round.
 const ROUND: usize = WORD * WARP_SIZE as usize;
 
-/// The vectors that a lane loads at once.
+/// The vectors, or pairs of them, that a lane loads at once.
 const IN_FLIGHT: usize = 4;
-
-/// The words whose values a warp loads at once, where it cannot load vectors.
-const RUNS: usize = 8;
 
 const SECTOR: usize = 32;
 
@@ -40,12 +40,82 @@ const fn piece(size: usize) -> usize {
     if most < ROUND { most } else { ROUND }
 }
 
+/// Up to a round of a matrix's elements, in C order.
+#[derive(Clone, Copy)]
+struct Stretch<T> {
+    first: *const T,
+    len: u32,
+    /// The bytes from one element to the next, and what the start of a new line adds to that.
+    steps: [isize; 2],
+    /// Element `k` is `((k + shift) * reciprocal) >> PRECISION` lines on.
+    shift: u32,
+    reciprocal: u32,
+}
+
+impl<T: Element> Stretch<T> {
+    const PRECISION: u32 = (2 * ROUND * ROUND).ilog2();
+
+    /// Those from position `start` on.
+    #[inline(always)]
+    fn new(matrix: View<T, 2>, start: usize) -> Self {
+        let ([lines, columns], [down, along]) = (matrix.shape(), matrix.byte_strides());
+        let line = if lines == 1 { 0 } else { start / columns.max(1) };
+        // A longer line ends within a round only once.
+        let (column, len) = (start - line * columns, columns.clamp(2, ROUND));
+        Self {
+            first: matrix.as_ptr().wrapping_byte_offset(line as isize * down + column as isize * along),
+            len: (matrix.len() - start).min(ROUND) as u32,
+            steps: [along, down - columns as isize * along],
+            shift: len.saturating_sub(columns - column) as u32,
+            reciprocal: (1u32 << Self::PRECISION).div_ceil(len as u32),
+        }
+    }
+
+    /// `count` elements from `first` on, `apart` from each other. The last stands in for any beyond it. There must be one,
+    /// and the matrix must have one line or several columns.
+    #[inline(always)]
+    unsafe fn get(&self, first: u32, apart: u32, count: usize) -> Words {
+        let line = |k: u32| ((k + self.shift) * self.reciprocal) >> Self::PRECISION;
+        let place = |k: u32| {
+            self.first.wrapping_byte_offset(k as isize * self.steps[0] + line(k) as isize * self.steps[1])
+        };
+        let (mut values, last) = (Vector::UNSET, first + apart * (count as u32 - 1));
+        // SAFETY: passed on to the caller, whose count fits a vector.
+        unsafe {
+            if last < self.len && line(first) == line(last) {
+                let (mut next, step) = (place(first), apart as isize * self.steps[0]);
+                for k in 0..count {
+                    values.set(k, next.read());
+                    next = next.wrapping_byte_offset(step);
+                }
+                return values.into();
+            }
+            (0..count)
+                .for_each(|k| values.set(k, place((first + apart * k as u32).min(self.len - 1)).read()));
+        }
+        values.into()
+    }
+}
+
 /// This thread's span of `len` values, and where each of its rounds starts.
 #[inline(always)]
 fn own_span(len: usize) -> (usize, impl Iterator<Item = usize>) {
-    let lanes = if is_alone() { 1 } else { WARP_SIZE as usize };
-    let span = thread::index_1d() / lanes;
-    (span, (span * SPAN..len.min((span + 1) * SPAN)).step_by(WORD * lanes))
+    let span = thread::index_1d() / lanes();
+    (span, (span * SPAN..len.min((span + 1) * SPAN)).step_by(WORD * lanes()))
+}
+
+/// The threads that share a span.
+#[inline(always)]
+fn lanes() -> usize {
+    if is_alone() { 1 } else { WARP_SIZE as usize }
+}
+
+/// Whether the elements lie in aligned vectors, in C order.
+#[inline(always)]
+fn is_dense<T: Element>(matrix: View<T, 2>) -> bool {
+    matrix.shape()[0] == 1
+        && matrix.byte_strides()[1] == size_of::<T>() as isize
+        && matrix.as_ptr().addr().is_multiple_of(Vector::SIZE)
 }
 
 #[inline(always)]
@@ -55,13 +125,38 @@ fn is_alone() -> bool {
 
 /// Gives each value of `mask` a bit, padded with zeros to a whole round. It counts the true ones in each block and,
 /// if that has warps, in each of their spans.
+///
+/// # Safety
+/// `mask` must have one line, or several columns, and `bits` must have its [`words`].
 #[kernel]
-pub fn pack(mask: View<Bool, 1>, bits: ViewMut<u32, 1>, counts: ViewMut<u32, 1>, totals: ViewMut<i64, 1>) {
+pub unsafe fn pack(
+    mask: View<Bool, 2>,
+    bits: ViewMut<u32, 1>,
+    counts: ViewMut<u32, 1>,
+    totals: ViewMut<i64, 1>,
+) {
     let ((span, starts), lane, mut own) = (own_span(mask.len()), warp::lane_id() as usize, 0);
-    for start in starts {
-        let word = own_word(mask, start);
-        bits.set(start / WORD + lane, word);
+    let mut note = |start: usize, word: u32| {
+        // SAFETY: the caller vouches for the room. A check would keep the next round from being loaded meanwhile.
+        unsafe { bits.set_unchecked(start / WORD + lane, word) };
         own += word.count_ones();
+    };
+    let (step, end) = (WORD * lanes(), (span + 1) * SPAN);
+    // SAFETY: each round is inside the mask, whose shape the caller vouches for.
+    unsafe {
+        if is_dense(mask) && end <= mask.len() {
+            for first in starts.step_by(IN_FLIGHT) {
+                let own = |round: usize| mask.as_ptr().cast::<u8>().add(first + round * step + WORD * lane);
+                let rounds: [_; IN_FLIGHT] = core::array::from_fn(|round| {
+                    [0, Vector::SIZE].map(|at| Vector::load(own(round).add(at)).into())
+                });
+                for (round, word) in rounds.map(|bytes| squeezed(bytes)).into_iter().enumerate() {
+                    note(first + round * step, word);
+                }
+            }
+        } else {
+            starts.for_each(|start| note(start, gathered(Stretch::new(mask, start))));
+        }
     }
     if !is_alone() {
         own = warp::sum(ALL_LANES, own);
@@ -69,52 +164,47 @@ pub fn pack(mask: View<Bool, 1>, bits: ViewMut<u32, 1>, counts: ViewMut<u32, 1>,
             counts.set(span, own);
         }
         thread::sync_threads();
-        own = in_block(thread::block_dim_x() / WARP_SIZE, |span| counts.get(span));
+        let spans = (thread::block_dim_x() / WARP_SIZE) as usize;
+        own = warp::sum(ALL_LANES, if lane < spans { counts.get(span / spans * spans + lane) } else { 0 });
     }
     if thread::thread_idx_x() == 0 {
         totals.set(thread::block_idx_x() as usize, own.into());
     }
 }
 
-/// Has the warp add up the counts of its block's first few spans.
+/// A bit for each of these bytes that is not zero.
 #[inline(always)]
-fn in_block(spans: u32, count: impl Fn(usize) -> u32) -> u32 {
-    let (first, lane) = (thread::block_idx_x() * (thread::block_dim_x() / WARP_SIZE), warp::lane_id());
-    warp::sum(ALL_LANES, if lane < spans { count((first + lane) as usize) } else { 0 })
+unsafe fn squeezed(bytes: [Words; 2]) -> u32 {
+    // SAFETY: the caller has set them all.
+    let quads: [u32; 8] = core::array::from_fn(|k| unsafe { bytes[k / 4].get(k % 4) });
+    quads.iter().rev().fold(0, |word, quad| {
+        // The top bit of each such byte. The product brings those together.
+        let tops = (((quad & 0x7f7f_7f7f) + 0x7f7f_7f7f) | quad) & 0x8080_8080;
+        word << 4 | tops.wrapping_mul(0x0020_4081) >> 28
+    })
 }
 
-/// This lane's word of the round that begins at `start`.
+/// This lane's word of a round that cannot be loaded in vectors.
 #[inline(always)]
-fn own_word(mask: View<Bool, 1>, start: usize) -> u32 {
-    let (first, lane) = (mask.as_ptr().cast::<u8>(), warp::lane_id() as usize);
-    if mask.byte_strides() == [1] && start + ROUND <= mask.len() && first.addr().is_multiple_of(Vector::SIZE)
-    {
-        // SAFETY: those are two aligned vectors of the mask.
-        let quads: [u32; 8] = unsafe {
-            let own = first.add(start + WORD * lane);
-            core::mem::transmute([Vector::load(own), Vector::load(own.add(Vector::SIZE))])
-        };
-        return quads.iter().rev().fold(0, |word, quad| {
-            // The top bit of each byte that is not zero. The product brings those together.
-            let tops = (((quad & 0x7f7f_7f7f) + 0x7f7f_7f7f) | quad) & 0x8080_8080;
-            word << 4 | tops.wrapping_mul(0x0020_4081) >> 28
-        });
-    }
-    let is_true = |index: usize| index < mask.len() && mask[index].get();
-    if is_alone() {
-        return (start..start + WORD).rev().fold(0, |word, index| word << 1 | u32::from(is_true(index)));
-    }
-    // The whole warp reads each lane's values, so that its accesses coalesce.
-    let (mut own, mut first) = (0, start);
-    while first < mask.len().min(start + ROUND) {
-        let indices: [usize; RUNS] = core::array::from_fn(|run| first + WORD * run + lane);
-        for (index, value) in indices.into_iter().zip(indices.map(|index| mask[index.min(mask.len() - 1)])) {
-            let word = warp::ballot(ALL_LANES, value.get() && index < mask.len());
-            own = if (index - start) / WORD == lane { word } else { own };
+unsafe fn gathered(round: Stretch<Bool>) -> u32 {
+    const RUNS: u32 = Vector::SIZE as u32;
+    let (lane, mut own, mut first) = (warp::lane_id(), 0, 0);
+    // SAFETY: passed on to the caller. A vector holds that many values.
+    unsafe {
+        if is_alone() {
+            own = squeezed([0, RUNS].map(|first| round.get(first, 1, Vector::SIZE)));
         }
-        first += WORD * RUNS;
+        // The whole warp reads each lane's values, so that its accesses coalesce.
+        while !is_alone() && first * WARP_SIZE < round.len {
+            let values = round.get(first * WARP_SIZE + lane, WARP_SIZE, Vector::SIZE);
+            for run in 0..RUNS {
+                let word = warp::ballot(ALL_LANES, values.get::<Bool>(run as usize).get());
+                own = if first + run == lane { word } else { own };
+            }
+            first += RUNS;
+        }
     }
-    own
+    own & !u32::MAX.unbounded_shl(round.len.saturating_sub(lane * WORD as u32))
 }
 
 /// [`pack`]'s bits and counts, and the running sum of its totals.
@@ -123,74 +213,96 @@ pub type Packed<'a> = (View<'a, u32, 1>, View<'a, u32, 1>, View<'a, i64, 1>);
 /// The positions of the bits that are set.
 ///
 /// # Safety
-/// `packed` must come from a launch of this shape. `out` must be dense, aligned to vectors, and have an element for each
+/// `packed` must come from a launch with blocks of this size, 1 or `THREADS`, and this one must have [`ROUNDS`] for each. `out` must be dense, aligned to vectors, and have an element for each
 /// bit that is set. Each warp must have its [`room`].
 #[kernel]
 pub unsafe fn find(packed: Packed, out: ViewMut<i64, 1>) {
+    let load = |start: usize, _| {
+        move |first: u32, _| {
+            let mut positions = Vector::UNSET;
+            // SAFETY: a vector holds two.
+            (0..2).for_each(|k| unsafe { positions.set(k, (start + first as usize + k) as i64) });
+            positions.into()
+        }
+    };
     // SAFETY: passed on to the caller.
-    unsafe { compact(packed, out, |index| index as i64, |_| None) }
+    unsafe { compact(packed, out, |_| true, load) }
 }
 
 /// The words at those positions.
 ///
 /// # Safety
-/// As for [`find`], and there must be as many words as the mask had values.
+/// As for [`find`], and there must be as many words as the mask had values, in one line or several columns.
 #[kernel(W = [u8, u16, u32, u64, [u64; 2]])]
-pub unsafe fn keep<W: Element>(packed: Packed, words: View<W, 1>, out: ViewMut<W, 1>) {
-    let (start, len) = (words.as_ptr(), words.len());
-    let dense =
-        words.byte_strides() == [size_of::<W>() as isize] && start.addr().is_multiple_of(Vector::SIZE);
-    // SAFETY: a position with a bit is inside `words`, and so is each vector. The caller vouches for the rest.
-    unsafe {
-        let vector = |first: usize| {
-            (dense && first + Vector::lanes::<W>() <= len).then(|| Vector::load(start.add(first).cast()))
-        };
-        compact(packed, out, |index| words.get_unchecked(index.min(len - 1)), vector)
-    }
+pub unsafe fn keep<W: Element>(packed: Packed, words: View<W, 2>, out: ViewMut<W, 1>) {
+    let load = |start: usize, dense: bool| {
+        let round = Stretch::new(words, start);
+        // SAFETY: each round has a word, and a dense one is all aligned vectors.
+        move |first: u32, count: usize| unsafe {
+            if dense {
+                Vector::load(words.as_ptr().add(start + first as usize).cast()).into()
+            } else {
+                round.get(first, 1, count)
+            }
+        }
+    };
+    // SAFETY: passed on to the caller.
+    unsafe { compact(packed, out, |start| is_dense(words) && start + ROUND <= words.len(), load) }
 }
 
-/// Writes the `value` of each position that has a bit. Where it can, `vector` gives those from a position on at once.
+/// Writes a value for each position that has a bit. Given where a round starts, and whether it `is_dense`, `load` gives a
+/// function from a place in it, and a count, to a vector that starts with those values.
 #[inline(always)]
-unsafe fn compact<T: Element>(
+unsafe fn compact<T: Element, L: Fn(u32, usize) -> Words>(
     (bits, counts, ends): Packed,
     out: ViewMut<T, 1>,
-    value: impl Fn(usize) -> T,
-    vector: impl Fn(usize) -> Option<Vector>,
+    is_dense: impl Fn(usize) -> bool,
+    load: impl Fn(usize, bool) -> L,
 ) {
-    let ((_, starts), lane, block) =
-        (own_span(bits.len() * WORD), warp::lane_id(), thread::block_idx_x() as usize);
-    let mut found = if block == 0 { 0 } else { ends[block - 1] as usize };
-    if !is_alone() {
-        found += in_block(thread::thread_idx_x() / WARP_SIZE, |span| counts[span]) as usize;
-    }
-    for start in starts {
-        let mut word = bits[start / WORD + lane as usize];
-        if is_alone() {
+    let before = |block: usize| if block == 0 { 0 } else { ends[block - 1] as usize };
+    if is_alone() {
+        let (span, starts) = own_span(bits.len() * WORD);
+        let mut found = before(span);
+        for start in starts {
+            let (mut word, load) = (bits[start / WORD], load(start, false));
             while word != 0 {
-                out.set(found, value(start + word.trailing_zeros() as usize));
+                // SAFETY: the vector starts with a value.
+                out.set(found, unsafe { load(word.trailing_zeros(), 1).get(0) });
                 (found, word) = (found + 1, word & (word - 1));
             }
-            continue;
         }
-        let load = |first: u32| {
-            vector(start + first as usize).unwrap_or_else(|| {
-                let mut values = Vector::UNSET;
-                for k in 0..Vector::lanes::<T>() {
-                    // SAFETY: the lane is inside the vector.
-                    unsafe { values.set(k, value(start + first as usize + k)) };
-                }
-                values
-            })
-        };
-        // SAFETY: the output has room for the round's values, and the whole warp is here.
-        found += unsafe { compact_round(word, out.as_ptr().add(found), load) } as usize;
+        return;
+    }
+    let (round, lane) = (thread::index_1d() / WARP_SIZE as usize, warp::lane_id() as usize);
+    if round * WARP_SIZE as usize >= bits.len() {
+        return;
+    }
+    // Before the round come whole blocks of the first pass, then spans, then rounds.
+    let (span, spans) = (round / ROUNDS, (crate::THREADS / WARP_SIZE) as usize);
+    let word = |round: usize| bits[round * WARP_SIZE as usize + lane];
+    let words: [u32; ROUNDS] = core::array::from_fn(|back| word(round - back.min(round % ROUNDS)));
+    let (blocks, mut earlier) = (before(span / spans), counts[span - lane.min(span % spans)]);
+    earlier = if (1..=span % spans).contains(&lane) { earlier } else { 0 };
+    for (back, word) in words.into_iter().enumerate().skip(1) {
+        earlier += if back <= round % ROUNDS { word.count_ones() } else { 0 };
+    }
+    let (start, out) =
+        (round * ROUND, out.as_ptr().wrapping_add(blocks + warp::sum(ALL_LANES, earlier) as usize));
+    // A branch around each load would keep the next from being made meanwhile.
+    // SAFETY: the output has room for the round's values, and the whole warp is here.
+    unsafe {
+        if is_dense(start) {
+            compact_round(words[0], out, load(start, true));
+        } else {
+            compact_round(words[0], out, load(start, false));
+        }
     }
 }
 
-/// Writes the values of a round that have bits, and counts them. They gather in shared memory, a piece at a time, so
+/// Writes the values of a round that have bits. They gather in shared memory, a piece at a time, so
 /// that both the loads and the stores are vectors.
 #[inline(always)]
-unsafe fn compact_round<T: Element>(word: u32, out: *mut T, load: impl Fn(u32) -> Vector) -> u32 {
+unsafe fn compact_round<T: Element>(word: u32, out: *mut T, load: impl Fn(u32, usize) -> Words) {
     let (lane, width, size) = (warp::lane_id(), Vector::lanes::<T>() as u32, size_of::<T>());
     let (piece, own) = (const { piece(size_of::<T>()) as u32 }, word.count_ones());
     // The bits of this lane and those before it.
@@ -203,7 +315,7 @@ unsafe fn compact_round<T: Element>(word: u32, out: *mut T, load: impl Fn(u32) -
 
     let (mut first, mut done, total) = (0, 0, warp::shuffle(ALL_LANES, through, WARP_SIZE - 1));
     while done < total {
-        let mut loads = [(0, 0, Vector::UNSET); IN_FLIGHT];
+        let mut loads = [(0, 0, Words::UNSET); IN_FLIGHT];
         let loads = &mut loads[..(piece / width / WARP_SIZE) as usize];
         for (number, (kept, place, values)) in (0..).zip(loads.iter_mut()) {
             let at = first + (number * WARP_SIZE + lane) * width;
@@ -212,7 +324,7 @@ unsafe fn compact_round<T: Element>(word: u32, out: *mut T, load: impl Fn(u32) -
             *kept = word >> bit & ((1 << width) - 1);
             *place = before + (word & ((1 << bit) - 1)).count_ones() - done;
             if *kept != 0 {
-                *values = load(at);
+                *values = load(at, width as usize);
             }
         }
         first += piece;
@@ -225,7 +337,9 @@ unsafe fn compact_round<T: Element>(word: u32, out: *mut T, load: impl Fn(u32) -
                 let mut next = buffer.add(skew).cast::<T>().add(*place as usize);
                 for k in 0..width as usize {
                     if *kept >> k & 1 == 1 {
-                        values.part(k * size, size).store_part(next.cast(), size);
+                        let mut value = Vector::UNSET;
+                        value.set(0, values.get::<T>(k));
+                        value.store_part(next.cast(), size);
                         next = next.add(1);
                     }
                 }
@@ -236,7 +350,6 @@ unsafe fn compact_round<T: Element>(word: u32, out: *mut T, load: impl Fn(u32) -
         }
         done = end;
     }
-    done
 }
 
 /// Has the warp copy some elements of `size` bytes. Both pointers are aligned to vectors.

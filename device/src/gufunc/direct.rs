@@ -22,8 +22,12 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
         }
         return;
     }
-    let Geometry { lanes, blocks, groups, arrivals, .. } = params.team;
-    let (part, group) = if blocks > 1 && arrivals != 0 {
+    let geometry =
+        Geometry { blocks: if params.team.several.is_on() { params.team.blocks } else { 1 }, ..params.team };
+    let Geometry { lanes, blocks, groups, arrivals, several, .. } = geometry;
+    let (part, group) = if !several.is_on() {
+        (0, block)
+    } else if arrivals != 0 {
         // SAFETY: the planner zeroed the counter, and every thread of the block is here.
         let arrival = unsafe { arrive(arrivals) };
         (arrival % blocks, arrival / blocks)
@@ -34,7 +38,7 @@ pub(super) unsafe fn run<B: Body<K>, const K: usize>(params: &Params<K>) {
     let row = group * (THREADS >> lanes.trailing_zeros()) + Team::slot(&params.team, thread);
     if row < params.rows {
         // SAFETY: the row exists, and is this team's alone.
-        unsafe { run_row::<B, K>(params, row, Team::across_blocks(params.team, thread, part, row, &rounds)) };
+        unsafe { run_row::<B, K>(params, row, Team::across_blocks(geometry, thread, part, row, &rounds)) };
     }
 }
 

@@ -97,7 +97,8 @@ impl<'a, B: Body<K>, const K: usize> Run<'a, B, K> {
     fn straight(params: &'a Params<K>, slot: u32) -> Self {
         let (width, area) =
             (Self::WIDTH as u32, params.loops.extents[0].get() * params.loops.extents[1].get());
-        let vector = thread::block_idx_x() * THREADS * UFUNC_VECTORS as u32 + slot;
+        let (turn, part) = params.parts.div_rem(thread::block_idx_x());
+        let vector = (part * params.part_blocks + turn) * THREADS * UFUNC_VECTORS as u32 + slot;
         let (plane, vector) =
             if params.loops.rank <= 2 { (0, vector) } else { params.plane_vectors.div_rem(vector) };
         let first = plane.saturating_mul(area).saturating_add(vector * width);

@@ -13,6 +13,12 @@ use crate::arch::{self, Scope};
 use crate::element::Element;
 use crate::warp::{self, WARP_SIZE};
 
+/// The other blocks' slots that a thread asks for at once, if its team has few threads to share them.
+const POLLED: usize = 4;
+
+/// The most blocks that all read each other's values. Of more, the first does so, and passes the result on.
+const MAX_UNRELAYED: u32 = 32;
+
 /// One thread's place in its team.
 #[derive(Clone, Copy)]
 pub(super) struct Member<'a> {
@@ -125,13 +131,8 @@ impl Member<'_> {
     ) -> T {
         const { assert!(size_of::<T>() <= MAX_PARTIAL, "a team can combine values of up to 64 bytes") };
         let Geometry { lanes, blocks, .. } = self.geometry;
-        let round = self.rounds.get().wrapping_add(1);
-        self.rounds.set(round);
-        // A body that loops until its team agrees would never end once a member has panicked.
-        if round.is_multiple_of(1024) {
-            arch::end_if_failed();
-        }
-        if !self.large || blocks == 1 {
+        let round = self.next_round();
+        if self.is_alone() {
             return if reach == Reach::All { value } else { identity };
         }
         if self.lane() == 0 {
@@ -145,24 +146,62 @@ impl Member<'_> {
             _ => (blocks, 2 * blocks),
         };
         let wanted = if reach == Reach::All { end } else { blocks + self.part };
-        let share = blocks.div_ceil(lanes);
-        let places = first + self.lane() * share..end.min(first + (self.lane() + 1) * share);
-        let mine = loop {
-            let (mut mine, mut complete) = (identity, true);
-            for place in places.clone() {
-                let (round, part) =
-                    if place < blocks { (round.wrapping_sub(1), place) } else { (round, place - blocks) };
-                // SAFETY: the planner allocated the slots, and each round's hold values of one type.
-                let partial = unsafe { self.slot(round, part).read() };
-                complete &= partial.is_some();
-                mine = op(mine, partial.filter(|_| complete && place < wanted).unwrap_or(identity));
+        // If each of many blocks read all the others' values, that would take as long as a small job's data.
+        let relayed = reach == Reach::All && !self.serial && blocks > MAX_UNRELAYED;
+        let share = if relayed && self.part > 0 { 0 } else { blocks.div_ceil(lanes) };
+        let (mut next, end) = (first + self.lane() * share, end.min(first + (self.lane() + 1) * share));
+        let (mut mine, together) =
+            (identity, if size_of::<T>() <= 16 && self.geometry.spacing > 1 { POLLED as u32 } else { 1 });
+        while next < end {
+            let slot = |which: u32| match next + which {
+                place if place < blocks => self.slot(round.wrapping_sub(1), place),
+                place => self.slot(round, place - blocks),
+            };
+            let exists = |which: u32| which < together && next + which < end;
+            // SAFETY: the planner allocated the slots, and each round's hold values of one type.
+            let values = unsafe { Slot::wait_for(slot, exists, identity) };
+            for (which, value) in (0..).zip(values) {
+                if which < together && next + which < wanted {
+                    mine = op(mine, value);
+                }
             }
-            if complete {
-                break mine;
+            next += together;
+        }
+        let total = self.in_block(mine, identity, &op);
+        if !relayed {
+            return total;
+        }
+        let relay = self.slot(self.next_round(), 0);
+        // One thread waits for it, since many would crowd the memory there.
+        // SAFETY: as above. Only the first block writes the slot.
+        let relayed = unsafe {
+            match (self.lane(), self.part) {
+                (0, 0) => {
+                    relay.fill(total);
+                    total
+                }
+                (0, _) => Slot::wait_for(|_| relay, |which| which == 0, identity)[0],
+                _ => identity,
             }
-            arch::pause();
         };
-        self.in_block(mine, identity, &op)
+        self.in_block(relayed, identity, &op)
+    }
+
+    /// Whether the team is within one block.
+    #[inline(always)]
+    pub fn is_alone(&self) -> bool {
+        !self.large || !self.geometry.several.is_on()
+    }
+
+    #[inline(always)]
+    fn next_round(&self) -> u32 {
+        let round = self.rounds.get().wrapping_add(1);
+        self.rounds.set(round);
+        // A body that loops until its team agrees would never end once a member has panicked.
+        if round.is_multiple_of(1024) {
+            arch::end_if_failed();
+        }
+        round
     }
 
     #[inline(always)]
@@ -178,6 +217,7 @@ impl Member<'_> {
 }
 
 /// Where one block leaves its value of one round.
+#[derive(Clone, Copy)]
 struct Slot {
     round: u32,
     flag: *mut u64,
@@ -209,23 +249,46 @@ impl Slot {
         }
     }
 
-    /// The value, if the slot has been filled.
+    /// The words of the flag.
     #[inline(always)]
-    unsafe fn read<T: Element>(&self) -> Option<T> {
-        let (mut halves, mut filled) = ([0u32; 2], true);
-        // SAFETY: the caller vouches for the slot, and any bits are an element.
+    unsafe fn poll<T>(&self) -> Flag {
+        // SAFETY: the caller vouches for the slot.
+        let first = unsafe { arch::load_fresh(self.flag) };
+        // SAFETY: as above.
+        [first, if Self::words::<T>() > 1 { unsafe { arch::load_fresh(self.flag.add(1)) } } else { first }]
+    }
+
+    /// Waits until the slots that exist are filled, and gives their values, with `spare` for the rest.
+    #[inline(always)]
+    unsafe fn wait_for<T: Element>(
+        slot: impl Fn(u32) -> Self,
+        exists: impl Fn(u32) -> bool,
+        spare: T,
+    ) -> [T; POLLED] {
+        // SAFETY: the caller vouches for the slots, and any bits are an element.
         unsafe {
-            for (word, half) in halves[..Self::words::<T>().max(1)].iter_mut().enumerate() {
-                let bits = arch::load_fresh(self.flag.add(word));
-                (*half, filled) = (bits as u32, filled & (bits >> 32 == u64::from(self.round)));
-            }
-            filled.then(|| {
-                if Self::words::<T>() > 0 {
-                    return halves.as_ptr().cast::<T>().read_unaligned();
+            let flags = loop {
+                let poll = |which| if exists(which) { slot(which).poll::<T>() } else { [0; 2] };
+                let flags = [poll(0), poll(1), poll(2), poll(3)];
+                let is_filled = |which: u32| {
+                    let [first, second] =
+                        flags[which as usize].map(|word| (word >> 32) as u32 == slot(which).round);
+                    !exists(which) | (first & second)
+                };
+                if is_filled(0) & is_filled(1) & is_filled(2) & is_filled(3) {
+                    break flags;
                 }
+                arch::pause();
+            };
+            if Self::words::<T>() == 0 {
                 arch::fence(Scope::Device);
-                arch::load_fresh(arch::global(self.partial))
-            })
+            }
+            let value = |which: u32| match Self::words::<T>() {
+                _ if !exists(which) => spare,
+                0 => arch::load_fresh(arch::global(slot(which).partial)),
+                _ => flags[which as usize].map(|word| word as u32).as_ptr().cast::<T>().read_unaligned(),
+            };
+            [value(0), value(1), value(2), value(3)]
         }
     }
 }

@@ -23,6 +23,10 @@ pub struct Params<const K: usize> {
     pub rows: u32,
     /// A ufunc's vectors of rows in each *plane* of the first two loop axes.
     pub plane_vectors: Divisor,
+    /// A ufunc's blocks take turns between so many parts of the rows, which read the same broadcast input.
+    pub parts: Divisor,
+    /// The blocks in each.
+    pub part_blocks: u32,
     /// The shape of a team.
     pub team: Geometry,
     /// The loop axes.
@@ -65,13 +69,13 @@ pub struct Geometry {
     /// The blocks that one set of teams needs to cover all the rows.
     pub groups: Divisor,
     /// Whether collectives should try vector accesses.
-    pub vectors: bool,
+    pub vectors: Switch,
     /// Whether those that store should take neighbouring values together even if no operand has those side by side.
-    pub gathers: bool,
+    pub gathers: Switch,
     /// Whether each batch or window should ask for the next.
-    pub prefetch: bool,
-    /// Fills the word. Those three are loaded together, and could not be compiled in with a byte of padding.
-    pub spare: bool,
+    pub prefetch: Switch,
+    /// Whether a row has several blocks.
+    pub several: Switch,
     /// With several blocks a row: the address of [`Geometry::slots`] zeroed [`Flag`]s.
     pub flags: u64,
     /// With several blocks a row: the address of as many partial results.
@@ -91,10 +95,10 @@ impl Geometry {
         teams: 0,
         turn: 0,
         groups: Divisor::ONE,
-        vectors: false,
-        gathers: false,
-        prefetch: false,
-        spare: false,
+        vectors: Switch::new(false),
+        gathers: Switch::new(false),
+        prefetch: Switch::new(false),
+        several: Switch::new(false),
         flags: 0,
         partials: 0,
         arrivals: 0,
@@ -109,6 +113,24 @@ impl Geometry {
     /// The places in which blocks leave partial results for each other.
     pub fn slots(&self) -> usize {
         (Self::ROUNDS * self.blocks) as usize * self.teams as usize
+    }
+}
+
+/// A `bool` that can be compiled in. Neighbouring bytes are loaded as one word, and the driver's compiler does not fold
+/// the instructions that take it apart.
+#[derive(Clone, Copy, Debug)]
+#[repr(transparent)]
+pub struct Switch(u32);
+
+impl Switch {
+    /// One with that value.
+    pub const fn new(on: bool) -> Self {
+        Self(on as u32)
+    }
+
+    #[inline(always)]
+    pub(super) fn is_on(self) -> bool {
+        self.0 != 0
     }
 }
 
@@ -178,7 +200,16 @@ impl<const K: usize> Params<K> {
     /// A block with only the core dimensions filled in.
     pub fn new(dims: [usize; MAX_DIMS]) -> Self {
         let (team, loops) = (Geometry::SOLO, Axes::new(core::iter::empty()));
-        Self { rows: 0, plane_vectors: Divisor::ONE, team, loops, dims, operands: [Placement::BLANK; K] }
+        Self {
+            rows: 0,
+            plane_vectors: Divisor::ONE,
+            parts: Divisor::ONE,
+            part_blocks: 0,
+            team,
+            loops,
+            dims,
+            operands: [Placement::BLANK; K],
+        }
     }
 
     /// Where the core of operand `k` starts in `row`.

@@ -21,7 +21,7 @@ impl Member<'_> {
         op: impl Fn(T, T) -> T,
     ) {
         let (len, Geometry { lanes, blocks, piece, .. }) = (values.count(), self.geometry);
-        let alone = !self.large || blocks == 1;
+        let alone = self.is_alone();
         // The threads that share a piece, and which of a round's pieces is theirs.
         let sharing = if alone { lanes } else { self.near };
         let [pieces, own] = [blocks * lanes, self.part * lanes + self.lane()]

@@ -3,7 +3,7 @@
 use core::mem::MaybeUninit;
 
 use crate::element::Element;
-use crate::vector::Vector;
+use crate::vector::{Vector, Words};
 use crate::view::{View, ViewBase};
 
 /// A row of values that are computed on demand: a view, [`indices`], or a `map` or `zip` of those.
@@ -119,12 +119,11 @@ pub trait Source: Vectors + Copy {
     unsafe fn pick(&self, loaded: &Self::Loaded, lane: usize, width: usize) -> Self::Item;
 }
 
-/// One element, or a vector of them in words. In any other form, the compiler would take a vector of small elements apart
-/// as it is loaded, and so wait for each before it asks for the next.
+/// One element, or a vector of them.
 #[derive(Clone, Copy)]
 pub struct Elements<T: Copy> {
     one: MaybeUninit<T>,
-    words: [MaybeUninit<u32>; 4],
+    words: Words,
 }
 
 impl<T: Element> Source for View<'_, T, 1> {
@@ -151,11 +150,10 @@ impl<T: Element> Source for View<'_, T, 1> {
 
     #[inline(always)]
     unsafe fn load(&self, width: usize) -> Elements<T> {
-        let mut loaded = Elements { one: MaybeUninit::uninit(), words: [MaybeUninit::uninit(); 4] };
+        let mut loaded = Elements { one: MaybeUninit::uninit(), words: Words::UNSET };
         let mut next = *self;
-        // SAFETY: passed on to the caller. A vector has four words.
+        // SAFETY: passed on to the caller.
         unsafe {
-            let words = |vector: Vector| [vector.get(0), vector.get(1), vector.get(2), vector.get(3)];
             if width == 1 {
                 loaded.one.write(next.get_unchecked(0));
             } else if self.has_gaps() {
@@ -164,9 +162,9 @@ impl<T: Element> Source for View<'_, T, 1> {
                     vector.set(lane, next.get_unchecked(0));
                     next = next.rest(1);
                 }
-                loaded.words = words(vector);
+                loaded.words = vector.into();
             } else {
-                loaded.words = words(Vector::load_part(next.address([0]).cast(), width * size_of::<T>()));
+                loaded.words = Vector::load_part(next.address([0]).cast(), width * size_of::<T>()).into();
             }
         }
         loaded
@@ -174,17 +172,8 @@ impl<T: Element> Source for View<'_, T, 1> {
 
     #[inline(always)]
     unsafe fn pick(&self, loaded: &Elements<T>, lane: usize, width: usize) -> T {
-        // SAFETY: `load` chose the field by the same `width`, and the element lies inside its words.
-        unsafe {
-            if width == 1 {
-                return loaded.one.assume_init();
-            }
-            let (at, mut vector) = (lane * size_of::<T>(), Vector::UNSET);
-            for word in 0..size_of::<T>().div_ceil(4).min(4) {
-                vector.set(word, loaded.words[(at / 4 + word) % 4]);
-            }
-            vector.get(at % 4 / size_of::<T>().max(1))
-        }
+        // SAFETY: `load` chose the field by the same `width`.
+        unsafe { if width == 1 { loaded.one.assume_init() } else { loaded.words.get(lane) } }
     }
 }
 

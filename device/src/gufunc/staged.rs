@@ -12,7 +12,7 @@ use super::{Body, Role, Row, Visitor};
 use crate::divisor::Divisor;
 use crate::element::Element;
 use crate::vector::Vector;
-use crate::warp::ALL_LANES;
+use crate::warp::{ALL_LANES, WARP_SIZE};
 use crate::{arch, thread};
 
 #[inline(always)]
@@ -159,6 +159,15 @@ impl<const K: usize> Tile<'_, K> {
         let (end, threads) = (runs.count.end(self.extents) * slots.get(), thread::block_dim_x());
         let locate = |number: u32| {
             let (run, slot) = if runs.starts.is_empty() { (0, number) } else { slots.div_rem(number) };
+            if runs.padding > 0 {
+                let offset = runs.span[0] + (number * size as u32) as i32;
+                let address = self.addresses[k].wrapping_add_signed(offset.into());
+                return (
+                    number < end,
+                    arch::global(address),
+                    self.origin(k) + offset + (run * runs.padding) as i32,
+                );
+            }
             let (start, offset) = runs.starts.offsets(self.origin(k), run);
             let (inside, at) = place(start, slot as i32);
             let address =
@@ -176,36 +185,33 @@ impl<const K: usize> Tile<'_, K> {
             }
             return;
         }
-        // A few stores of units are all that most outputs have, and nothing waits for those.
-        let in_flight = if self.step == Step::Store && size < Vector::SIZE { 1 } else { VECTORS_IN_FLIGHT };
-        let mut first = 0;
-        while first < end {
-            let mut number = first + thread::thread_idx_x();
-            let mut moves = [(false, core::ptr::null_mut(), Vector::UNSET); VECTORS_IN_FLIGHT];
-            // SAFETY: passed on to the caller.
-            unsafe {
-                for (inside, to, value) in &mut moves[..in_flight] {
-                    let (used, device, at) = locate(number);
-                    let [near, far] = [in_shared(at), device];
-                    let from;
-                    (*inside, *to, from) =
-                        if self.step == Step::Store { (used, far, near) } else { (used, near, far) };
-                    if used {
-                        *value = Vector::load_part(from, size);
-                    }
-                    number += threads;
+        // SAFETY: passed on to the caller.
+        let take = |from: *mut u8| unsafe { Vector::load_part(from, size) };
+        let mut number = thread::thread_idx_x();
+        while self.step == Step::Store && number < end {
+            if let (true, device, at) = locate(number) {
+                // SAFETY: passed on to the caller.
+                unsafe { take(in_shared(at)).store_part(device, size) };
+            }
+            number += threads;
+        }
+        // A warp's threads go round together.
+        while self.step == Step::Load && number & !(WARP_SIZE - 1) < end {
+            let mut moves = [(None, Vector::UNSET); VECTORS_IN_FLIGHT];
+            for (place, value) in &mut moves {
+                if let (true, device, at) = locate(number) {
+                    (*place, *value) = (Some(at), take(device));
                 }
-                // Or the compiler would save registers by waiting for each load before it makes the next.
-                if self.step == Step::Load {
-                    arch::sync_warp(ALL_LANES);
-                }
-                for (inside, to, value) in &moves[..in_flight] {
-                    if *inside {
-                        value.store_part(*to, size);
-                    }
+                number += threads;
+            }
+            // Or the compiler would save registers by waiting for each load before it makes the next.
+            arch::sync_warp(ALL_LANES);
+            for (place, value) in &moves {
+                if let Some(at) = *place {
+                    // SAFETY: passed on to the caller.
+                    unsafe { value.store_part(in_shared(at), size) };
                 }
             }
-            first += in_flight as u32 * threads;
         }
     }
 }

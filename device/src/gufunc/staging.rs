@@ -55,6 +55,9 @@ pub struct Runs {
     pub span: [i32; 2],
     /// The stride along each cut axis that is part of the run, and otherwise 0.
     pub span_steps: [i32; 2],
+    /// If runs of whole vectors follow each other in device memory, the bytes between them in shared memory. They are then
+    /// quicker to find.
+    pub padding: u32,
     /// The runs.
     pub count: Count,
     /// The most vectors in each, or 0 if they move in units alone. A unit is as large as the elements' alignment.

@@ -64,7 +64,15 @@ impl<B: Body<K>, const K: usize> Visitor for Windows<'_, B, K> {
                 (*window).close::<T>();
             } else {
                 let values = !output || operand.preload;
-                window.write(Window::new(line, carry, row, len, output, values, params.team.prefetch));
+                window.write(Window::new(
+                    line,
+                    carry,
+                    row,
+                    len,
+                    output,
+                    values,
+                    params.team.prefetch.is_on(),
+                ));
                 self.row.windows[k] = window;
             }
         }

@@ -3,7 +3,7 @@
 use core::cell::Cell;
 
 use super::exchange::{Member, Reach};
-use super::params::Geometry;
+use super::params::{Geometry, Switch};
 use super::sequence::Sequence;
 use super::traverse::{Assign, Fold};
 use crate::arch;
@@ -37,7 +37,7 @@ impl<'a> Team<'a> {
 
     #[inline(always)]
     pub(super) fn within_warp(geometry: Geometry, thread: u32, rounds: &'a Cell<u32>) -> Self {
-        let geometry = Geometry { spacing: 1, blocks: 1, prefetch: false, ..geometry };
+        let geometry = Geometry { spacing: 1, blocks: 1, prefetch: Switch::new(false), ..geometry };
         Self(Member {
             geometry,
             large: false,

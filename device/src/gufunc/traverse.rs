@@ -26,9 +26,9 @@ impl Member<'_> {
         let leads = [sink.lead(width), values.lead(width)];
         let lead = end.min(start + leads[0].or(leads[1]).unwrap_or(0));
         // Gathering pays for the sake of a vector store. Scattering coalesces only if the teams lie side by side.
-        let pays = leads[usize::from(!K::STORES)].is_some() || (K::STORES && self.geometry.gathers);
+        let pays = leads[usize::from(!K::STORES)].is_some() || (K::STORES && self.geometry.gathers.is_on());
         let wide = width > 1
-            && self.geometry.vectors
+            && self.geometry.vectors.is_on()
             && pays
             && values.is_aligned(lead, width)
             && sink.is_aligned(lead, width);
@@ -88,8 +88,8 @@ impl Member<'_> {
             self.batches::<S, K, { ELEMENTS_IN_FLIGHT / 2 }, false>(values, sink, range, 1);
             return;
         }
-        // Small values need more loads in flight, and cannot afford a check on each.
-        if const { S::WIDTH >= 4 } && self.large {
+        // Columns of small values need more loads in flight, and cannot afford a check on each.
+        if const { S::WIDTH >= 4 } && self.geometry.spacing > 1 {
             range.start =
                 self.batches::<S, K, { 2 * ELEMENTS_IN_FLIGHT }, true>(values, sink, range.clone(), 1);
         }
@@ -129,13 +129,11 @@ impl Member<'_> {
                 }
                 next = next.rest(step as usize);
             }
-            if LOADS > 1 && self.geometry.prefetch {
-                let mut next = values.rest(batch.first + stride);
+            if LOADS > 1 && self.geometry.prefetch.is_on() {
                 for load in 0..LOADS {
                     if batch.index(load) + stride < range.end {
-                        next.prefetch();
+                        values.rest(batch.index(load) + stride).prefetch();
                     }
-                    next = next.rest(step as usize);
                 }
             }
             // SAFETY: the sink asks only for loads that the batch has, and lanes below `width`.

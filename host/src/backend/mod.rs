@@ -62,6 +62,8 @@ pub struct Task<'a> {
     /// Parts of the block that are worth compiling into the kernel, which costs a compilation for
     /// each new set of values. They must have no padding. They never change the result.
     pub constants: &'a [Range<usize>],
+    /// With constants, the most registers that a thread should take.
+    pub registers: Option<u8>,
     /// How many blocks wait for each other, and so must run at once.
     pub together: usize,
     /// The allocations of a user's kernel, if the simulator is to check it.
@@ -81,7 +83,17 @@ impl Task<'_> {
     pub fn linear<A>(entry: &'static Entry, blocks: usize, threads: u32, arguments: &A) -> Self {
         let (grid, block, arguments) =
             ([blocks as u32, 1, 1], [threads, 1, 1], std::ptr::from_ref(arguments).cast());
-        Self { entry, grid, block, shared: 0, arguments, constants: &[], together: 1, watched: None }
+        Self {
+            entry,
+            grid,
+            block,
+            shared: 0,
+            arguments,
+            constants: &[],
+            registers: None,
+            together: 1,
+            watched: None,
+        }
     }
 
     /// The launch of a built-in kernel over `len` positions, of which a GPU's thread takes `each`. The CPU gets a few

@@ -1,7 +1,7 @@
 //! Runs a gufunc whose shapes have been checked.
 
 use ndcuda_device::divisor::MAX_COUNT;
-use ndcuda_device::gufunc::params::{Flag, MAX_LOOP_AXES, MAX_OPERANDS, Spread};
+use ndcuda_device::gufunc::params::{Flag, MAX_LOOP_AXES, MAX_OPERANDS, Spread, Switch};
 use ndcuda_device::gufunc::serial::Fed;
 use ndcuda_device::gufunc::tuning::MAX_PARTIAL;
 use ndcuda_device::gufunc::{Overload, Role};
@@ -170,12 +170,14 @@ impl Job<'_> {
                 (_, Some(staged)) => Task::linear(entry, blocks, plan.threads, staged),
                 _ => Task::linear(entry, blocks, plan.threads, params),
             };
-            Task { shared: plan.shared, constants: &plan.constants, ..task }
+            Task { shared: plan.shared, constants: &plan.constants, registers: plan.registers, ..task }
         };
+        params.team.several = Switch::new(*plan.blocks_per_row.end() > 1);
         let (blocks_per_row, together) = match plan.blocks_per_row.end() {
             1 => (1, 1),
             _ => plan.share_rows(self.device.backend().resident_blocks(&task(params, 1))?),
         };
+        params.team.several = Switch::new(blocks_per_row > 1);
         let mut clearing = None;
         if blocks_per_row > 1 {
             let team = &mut params.team;

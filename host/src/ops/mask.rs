@@ -10,7 +10,9 @@ use crate::device::DeviceKind;
 use crate::error::{Result, Tuple, ensure};
 use crate::gufunc::Call;
 use crate::launch::{Launch, LaunchConfig};
+use crate::layout::Order;
 use crate::operand::ArrayLike;
+use crate::plan::tuning::MAX_MASKED_COLUMNS;
 use crate::raw::{Item, RawArray};
 use crate::{copy, shadow};
 
@@ -33,12 +35,15 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         );
         let flat: Vec<_> = [mask.layout.len()].iter().chain(&self.shape()[shape.len()..]).copied().collect();
         let mask = if mask.device().is_some() { mask } else { copy::upload(self.device(), &mask)? };
-        let (mask, rows) = (DeviceView::<Bool>::new(mask), self.view().reshape(flat)?);
-        shadow::check(&rows.raw)?;
+        let mask = DeviceView::<Bool>::new(mask);
+        if flat.len() > 1 || T::PADDED {
+            return self.view().reshape(flat)?.take(mask.flat_nonzero()?, 0);
+        }
+        let lines = self.in_lines()?;
         macro_rules! by_size {
             ($($word:ty),*) => {$(
-                if !T::PADDED && rows.ndim() == 1 && [size_of::<T>(), widest_word(std::slice::from_ref(&rows.raw))] == [size_of::<$word>(); 2] {
-                    let words = DeviceView::<$word>::new(RawArray { item: Item::of::<$word>(), ..rows.raw });
+                if [size_of::<T>(), widest_word(std::slice::from_ref(&lines.raw))] == [size_of::<$word>(); 2] {
+                    let words = DeviceView::<$word>::new(RawArray { item: Item::of::<$word>(), ..lines.raw });
                     // SAFETY: there is a word for each value of the mask, and `compact` sees to the rest.
                     let kept = mask.compact(|config, packed, out| unsafe {
                         kernels::keep.launch_unchecked(words.device(), config, (packed, &words, out))
@@ -48,7 +53,22 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             )*};
         }
         by_size!(u8, u16, u32, u64, [u64; 2]);
-        rows.take(mask.flat_nonzero()?, 0)
+        lines.reshape(flat)?.take(mask.flat_nonzero()?, 0)
+    }
+
+    /// The elements in C order, as the kernels take them: in one line, or in several columns. This is a copy unless they
+    /// can be read in that order where they are.
+    fn in_lines(&self) -> Result<DeviceView<'_, T>> {
+        shadow::check(&self.raw)?;
+        let split = |axis: usize| {
+            let shape =
+                [&self.shape()[..axis], &self.shape()[axis..]].map(|part| part.iter().product::<usize>());
+            let strides = self.raw.layout.reshaped(&shape, Order::C).ok()??.strides;
+            let coalesces =
+                strides[0] == 0 || strides[0].abs() >= strides[1].abs() || shape[1] <= MAX_MASKED_COLUMNS;
+            (shape[1] > 1 && (axis == 0 || coalesces)).then_some(shape)
+        };
+        self.view().reshape((0..self.ndim()).find_map(split).unwrap_or([1, self.len()]))
     }
 }
 
@@ -73,20 +93,26 @@ impl<S: Storage> ArrayBase<Bool, S> {
         &self,
         launch: impl FnOnce(LaunchConfig, Packed, &mut DeviceArray<U>) -> Result<()>,
     ) -> Result<DeviceArray<U>> {
-        let (device, mask) = (self.device(), self.view().reshape(self.len())?);
+        let (device, mask) = (self.device(), self.in_lines()?);
         let threads = if device.kind() == DeviceKind::Cpu { 1 } else { THREADS };
         let warps = threads.div_ceil(32) as usize;
         let blocks = mask.len().div_ceil(SPAN * warps).max(1);
-        let config = LaunchConfig::new(blocks, threads);
-        shadow::check(&mask.raw)?;
         let mut bits = device.empty(kernels::words(mask.len(), threads))?;
         let (mut counts, mut totals) = (device.empty(blocks * warps)?, device.empty(blocks)?);
-        kernels::pack.launch(device, config.clone(), (&mask, &mut bits, &mut counts, &mut totals))?;
+        // SAFETY: the mask is in lines, and the bits have room for it.
+        unsafe {
+            kernels::pack.launch_unchecked(
+                device,
+                LaunchConfig::new(blocks, threads),
+                (&mask, &mut bits, &mut counts, &mut totals),
+            )?
+        };
         let ends = totals.cumsum(0)?;
         let mut out = device.empty(ends.get(-1)?)?;
         if !out.is_empty() {
             launch(
-                config.shared_bytes(warps * kernels::room(size_of::<U>())),
+                LaunchConfig::new(blocks * if threads == 1 { 1 } else { kernels::ROUNDS }, threads)
+                    .shared_bytes(warps * kernels::room(size_of::<U>())),
                 (&bits, &counts, &ends),
                 &mut out,
             )?;

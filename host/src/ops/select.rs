@@ -17,7 +17,7 @@ use crate::gufunc::{Call, Options};
 use crate::layout::{Layout, Order, PerAxis};
 use crate::operand::{ArrayLike, Input};
 use crate::plan::copy::in_words;
-use crate::plan::tuning::MAX_GAP;
+use crate::plan::tuning::{MAX_GAP, MAX_TAKE_REUSE};
 use crate::plan::{Axis, Nest, gather};
 use crate::raw::{Item, Memory, RawArray};
 use crate::shadow;
@@ -93,9 +93,19 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
         let indexed = indices.layout.axes().map(|(extent, stride)| (extent, [0, stride]));
         let axes: PerAxis<_> = own().take(axis).chain(indexed).chain(own().skip(axis + 1)).collect();
         let shape = PerAxis::from_iter(axes.iter().map(|axis| axis.0));
-        // Small elements that lie far apart cost more to fetch than the whole array does to transpose.
+        // Elements that lie far apart can cost more to fetch than the whole array does to transpose: if they are small, or
+        // the cache loses their sectors before their neighbours are wanted.
+        let fastest = source
+            .axes()
+            .enumerate()
+            .filter(|(_, (extent, _))| *extent > 1)
+            .min_by_key(|(_, (_, stride))| stride.unsigned_abs());
+        let between = fastest.map_or(0, |(fastest, _)| source.shape[fastest + 1..].iter().product());
         let len = shape.iter().fold(1, |len, &extent| extent.saturating_mul(len));
-        if size_of::<T>() < 4 && len > self.len() / 4 && is_crossed(source) {
+        if (size_of::<T>() < 4 || (size_of::<T>() < 32 && between > MAX_TAKE_REUSE))
+            && len > self.len() / 4
+            && is_crossed(source)
+        {
             return self.to_contiguous(Order::C)?.take(DeviceView::<i64>::new(indices), axis as isize);
         }
         let result = device.empty::<T>(&shape[..])?;

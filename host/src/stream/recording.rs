@@ -100,12 +100,13 @@ impl Recording {
                     unsafe { std::slice::from_raw_parts(task.arguments.cast(), task.entry.block_size) };
                 self.arguments.extend_from_slice(block);
                 self.constants.extend_from_slice(task.constants);
-                let Task { entry, grid, block, shared, together, .. } = *task;
+                let Task { entry, grid, block, shared, registers, together, .. } = *task;
                 Command::Launch(Task {
                     entry,
                     grid,
                     block,
                     shared,
+                    registers,
                     together,
                     arguments: std::ptr::null(),
                     constants: &[],

@@ -22,8 +22,8 @@ pub struct Function {
     pub resources: Resources,
 }
 
-/// An entry's address, and the offset and value of each byte that is compiled in.
-type Key = (usize, Vec<(u16, u8)>);
+/// An entry's address, the offset and value of each byte that is compiled in, and any limit on registers.
+type Key = (usize, Vec<(u16, u8)>, Option<u8>);
 
 /// Beyond this many versions of one kernel, a program's shapes vary too much for more to pay.
 const MAX_SPECIALISED: usize = 100;
@@ -45,8 +45,11 @@ impl Modules {
     pub fn function(&self, cuda: &Cuda, task: &Task) -> Result<Function> {
         // SAFETY: a task's constants are initialised bytes of its arguments.
         let byte = |offset: usize| (offset as u16, unsafe { task.arguments.add(offset).read() });
-        let key =
-            (ptr::from_ref(task.entry).addr(), task.constants.iter().cloned().flatten().map(byte).collect());
+        let key = (
+            ptr::from_ref(task.entry).addr(),
+            task.constants.iter().cloned().flatten().map(byte).collect(),
+            task.registers.filter(|_| !task.constants.is_empty()),
+        );
         let loaded = self.loaded.read();
         if let Some(&function) = loaded.get(&key) {
             return Ok(function);
@@ -61,7 +64,7 @@ impl Modules {
         let ptx = crate::backend::ptx(task.entry).ok_or_else(|| {
             error!(NoPtx, "`{name}` was not compiled for the GPU: name its file in build.rs, as in `CudaBuilder::new(\"src/kernels.rs\").build()`")
         })?;
-        let function = load(cuda, name, &specialise::apply(&ptx, &key.1))
+        let function = load(cuda, name, &specialise::apply(&ptx, &key.1, key.2))
             .map_err(|error| error.within(format!("cannot load `{name}`")))?;
         Ok(*self.loaded.write().entry(key).or_insert(function))
     }

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
-pub fn apply<'a>(ptx: &'a str, bytes: &[(u16, u8)]) -> Cow<'a, str> {
+pub fn apply<'a>(ptx: &'a str, bytes: &[(u16, u8)], registers: Option<u8>) -> Cow<'a, str> {
     if bytes.is_empty() {
         return ptx.into();
     }
@@ -22,33 +22,42 @@ pub fn apply<'a>(ptx: &'a str, bytes: &[(u16, u8)]) -> Cow<'a, str> {
     let parameter =
         format!("{}_param_0", kernel.trim_start_matches(".entry ").split('(').next().unwrap_or_default());
 
-    // The block is addressed by name, or through a register that is set to it and to nothing else.
+    // The block is addressed by name, or through a register that is set to a place in it and to nothing else.
     let targets: Vec<_> =
         kernel.lines().filter_map(|line| line.split_once(',')?.0.split_whitespace().last()).collect();
-    let copy_of_parameter = |line: &'a str| {
-        let (register, source) = line.trim().strip_prefix("mov.b64")?.split_once(',')?;
-        let register = register.trim();
-        (source.trim().strip_suffix(';')? == parameter
-            && targets.iter().filter(|&&target| target == register).count() == 1)
-            .then_some(register)
-    };
-    let bases: Vec<&str> = kernel.lines().filter_map(copy_of_parameter).chain([parameter.as_str()]).collect();
+    let mut bases = BTreeMap::from([(parameter.as_str(), 0)]);
+    for line in kernel.lines() {
+        let words = Vec::from_iter(line.split([',', ';', ' ', '\t']).filter(|word| !word.is_empty()));
+        let (register, base, offset) = match words[..] {
+            ["mov.b64", register, base] => (register, base, "0"),
+            ["add.s64", register, base, offset] => (register, base, offset),
+            _ => continue,
+        };
+        if let (Some(&start), Ok(offset)) = (bases.get(base), offset.parse::<usize>())
+            && targets.iter().filter(|&&target| target == register).count() == 1
+        {
+            bases.insert(register, start + offset);
+        }
+    }
 
     let mut edited = before.to_owned();
     for line in kernel.lines() {
         _ = writeln!(edited, "{line}{}", moves(line, &bases, &known).unwrap_or_default());
     }
+    if let (Some(registers), Some(body)) = (registers, edited[before.len()..].find('{')) {
+        edited.insert_str(before.len() + body, &format!(".maxnreg {registers}\n"));
+    }
     (edited + after).into()
 }
 
 /// The `mov`s that may follow a line such as `ld.param.v2.b32 {%r1, %r2}, [%rd1+8];`.
-fn moves(line: &str, bases: &[&str], known: &BTreeMap<usize, u8>) -> Option<String> {
+fn moves(line: &str, bases: &BTreeMap<&str, usize>, known: &BTreeMap<usize, u8>) -> Option<String> {
     let (kind, operands) = line.trim().strip_prefix("ld.param.")?.split_once(char::is_whitespace)?;
     let (registers, address) = operands.strip_suffix("];")?.split_once('[')?;
     let (base, offset) = address.split_once('+').unwrap_or((address, "0"));
     let kind = kind.rsplit('.').next()?;
     let size = kind.strip_prefix(['b', 'u', 's'])?.parse::<usize>().ok()? / 8;
-    let offset = offset.parse::<usize>().ok().filter(|_| bases.contains(&base))?;
+    let offset = bases.get(base)? + offset.parse::<usize>().ok()?;
 
     let mut moves = String::new();
     for (k, register) in
@@ -88,8 +97,11 @@ mod tests {
 \tld.param.b64 \t%rd4, [%rd1+4];
 \tld.param.s8 \t%r4, [%rd1+12];
 \tld.param.s16 \t%rd5, [%rd1+4];
+\tadd.s64 \t%rd6, %rd1, 5;
+\tld.param.b8 \t%rs2, [%rd6];
 \tld.param.b32 \t%r3, [%rd2+4];\n}\n";
-        let edited = super::apply(ptx, &[(4, 1), (5, 2), (6, 0), (7, 0), (12, 254)]);
+        let edited = super::apply(ptx, &[(4, 1), (5, 2), (6, 0), (7, 0), (12, 254)], Some(80));
+        assert!(edited.contains("k_param_0[16])\n.maxnreg 80\n{"));
         let added: Vec<_> = edited.lines().filter_map(|line| Some(line.split_once("]; ")?.1)).collect();
         assert_eq!(
             added,
@@ -98,7 +110,8 @@ mod tests {
                 "mov.b16 %rs1, 2;",
                 "mov.b64 %rd3, 513;",
                 "mov.b32 %r4, 4294967294;",
-                "mov.b64 %rd5, 513;"
+                "mov.b64 %rd5, 513;",
+                "mov.b16 %rs2, 2;"
             ]
         );
     }

@@ -3,7 +3,8 @@
 use std::mem::offset_of;
 use std::ops::Range;
 
-use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS, Placement, TiledParams};
+use ndcuda_device::divisor::Divisor;
+use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS, Placement, Switch, TiledParams};
 use ndcuda_device::gufunc::staging::{StagedParams, Staging};
 use ndcuda_device::tile;
 
@@ -19,14 +20,17 @@ impl Planner<'_> {
         if plan.staged.is_some() {
             constants.push(field(offset_of!(AnyParams, dims), 8 * self.signature.dims.len()));
         }
+        if self.params.parts.get() == 1 {
+            constants.push(field(offset_of!(AnyParams, parts), size_of::<Divisor>()));
+        }
         if self.signature.team {
             constants.push(team..team + offset_of!(Geometry, blocks));
-            constants.push(team + offset_of!(Geometry, vectors)..team + offset_of!(Geometry, spare) + 1);
+            constants.push(
+                team + offset_of!(Geometry, vectors)
+                    ..team + offset_of!(Geometry, several) + size_of::<Switch>(),
+            );
             let alone = *plan.blocks_per_row.start() == 1;
             constants.extend(alone.then(|| field(team + offset_of!(Geometry, arrivals), 8)));
-            constants.extend(
-                (*plan.blocks_per_row.end() == 1).then(|| field(team + offset_of!(Geometry, blocks), 4)),
-            );
         }
         for k in self.operands() {
             let (operand, item_size) = (

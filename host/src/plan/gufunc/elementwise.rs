@@ -8,16 +8,26 @@ use ndcuda_device::vector::Vector;
 
 use super::{GufuncPlan, Planner};
 use crate::plan::copy::runs_alike;
-use crate::plan::tuning::UFUNC_TILE_ROOM;
-use crate::plan::{Nest, tile};
+use crate::plan::tuning::{MIN_SHARED_INPUT, UFUNC_TILE_ROOM};
+use crate::plan::{Axis, Nest, tile};
 
 impl Planner<'_> {
-    pub(super) fn elementwise(&mut self, width: usize) -> GufuncPlan {
+    pub(super) fn elementwise(&mut self, nest: &Nest<MAX_OPERANDS>, width: usize) -> GufuncPlan {
         let area: usize = self.params.loops.extents[..2].iter().map(|extent| extent.get() as usize).product();
         let vectors = area.div_ceil(width);
         self.params.plane_vectors = Divisor::new(vectors as u32);
         let blocks = (vectors * (self.rows() / area)).div_ceil(THREADS as usize * UFUNC_VECTORS);
-        Self::launch(Variant::Direct, blocks, THREADS)
+        // The cache would lose a large input between one use and the next.
+        let is_reread = |slowest: &&Axis<MAX_OPERANDS>| {
+            self.operands().filter(|&k| slowest.strides[k] == 0).any(|k| {
+                let moving = nest.axes.iter().filter(|axis| axis.strides[k] != 0);
+                moving.fold(self.core_size(k), |size, axis| size * axis.extent) >= MIN_SHARED_INPUT
+            })
+        };
+        let parts = nest.axes.last().filter(is_reread).map_or(1, |slowest| slowest.extent);
+        (self.params.parts, self.params.part_blocks) =
+            (Divisor::new(parts as u32), blocks.div_ceil(parts) as u32);
+        Self::launch(Variant::Direct, blocks.next_multiple_of(parts), THREADS)
     }
 
     /// Tiles the first of the widest inputs that runs across the rows, and any others that lie as it does.

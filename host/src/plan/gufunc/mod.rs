@@ -43,6 +43,8 @@ pub struct GufuncPlan {
     pub boxes: Option<Box<Boxes>>,
     /// The parts of the argument block that are worth compiling in.
     pub constants: Vec<Range<usize>>,
+    /// The most registers that a thread should then take.
+    pub registers: Option<u8>,
 }
 
 impl GufuncPlan {
@@ -84,7 +86,7 @@ pub fn plan(
     let large = size >= device.small_job;
     let mut plan = match signature.vector_rows() {
         Some(width) => {
-            large.then(|| planner.tiled(nest)).flatten().unwrap_or_else(|| planner.elementwise(width))
+            large.then(|| planner.tiled(nest)).flatten().unwrap_or_else(|| planner.elementwise(nest, width))
         }
         None => match large.then(|| planner.staged(nest, specialised)).flatten() {
             Some(plan) => plan,
@@ -221,6 +223,7 @@ impl Planner<'_> {
             staged: None,
             boxes: None,
             constants: Vec::new(),
+            registers: None,
         }
     }
 

@@ -171,6 +171,12 @@ impl Planner<'_> {
             ),
             span: span.map(|end| end as i32),
             span_steps,
+            padding: match others {
+                [rows] if whole && rows.stride == size && span_steps == [0; 2] => {
+                    (strides[rows.number] - size) as u32
+                }
+                _ => 0,
+            },
             count: count(others.iter().map(|step| (step.extent, step.cut))),
             vectors: Divisor::new(if in_vectors { ((size + slack) as u32).div_ceil(16) } else { 0 }),
             units: Divisor::new(units as u32),

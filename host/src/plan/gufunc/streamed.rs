@@ -1,6 +1,7 @@
 //! Plans for plain bodies on long rows, which pass through windows.
 
 use ndcuda_device::gufunc::Variant;
+use ndcuda_device::gufunc::params::Switch;
 use ndcuda_device::gufunc::window::Window;
 
 use super::{GufuncPlan, Planner};
@@ -32,7 +33,8 @@ impl Planner<'_> {
                 (shared as u32, (size / item.max(1)) as u32);
             shared += if size > 0 { Window::THREADS * (size + item) } else { 0 };
         }
-        self.params.team.prefetch = self.rows() <= FEW_STREAMED_ROWS * self.device.multiprocessors;
+        self.params.team.prefetch =
+            Switch::new(self.rows() <= FEW_STREAMED_ROWS * self.device.multiprocessors);
         let blocks = self.rows().div_ceil(Window::THREADS);
         GufuncPlan { shared, ..Self::launch(Variant::Streamed, blocks, Window::THREADS as u32) }
     }

@@ -1,7 +1,7 @@
 //! Plans for teams that work in device memory.
 
 use ndcuda_device::divisor::Divisor;
-use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS};
+use ndcuda_device::gufunc::params::{Geometry, MAX_OPERANDS, Switch};
 use ndcuda_device::gufunc::tuning::THREADS;
 use ndcuda_device::gufunc::{Habit, Variant};
 
@@ -9,7 +9,7 @@ use super::{GufuncPlan, Planner};
 use crate::plan::Nest;
 use crate::plan::tuning::{
     BYTES_PER_LANE, BYTES_PER_MEETING, MAX_WARP_SCAN, REREAD_PER_BLOCK, REREAD_PER_MULTIPROCESSOR,
-    SCAN_PER_WARP,
+    SCAN_PER_WARP, SCAN_REGISTERS,
 };
 
 impl Planner<'_> {
@@ -31,7 +31,7 @@ impl Planner<'_> {
     }
 
     /// Whether some large operands run down columns, and others along rows.
-    fn is_crossed(&self) -> bool {
+    pub(super) fn is_crossed(&self) -> bool {
         let least = self.own_size(self.main_operand()) / 4;
         let large = || {
             self.operands()
@@ -75,8 +75,8 @@ impl Planner<'_> {
         let starved = crossed || habit == Habit::Scan || item_size < 4;
         self.params.team = Geometry {
             groups: Divisor::new(groups as u32),
-            prefetch: habit == Habit::Scan,
-            gathers: spacing > 1 && starved && size >= lanes * BYTES_PER_LANE / 2,
+            prefetch: Switch::new(habit == Habit::Scan),
+            gathers: Switch::new(spacing > 1 && starved && size >= lanes * BYTES_PER_LANE / 2),
             piece: (SCAN_PER_WARP / spacing.min(32)).div_ceil(item_size).next_multiple_of(16) as u32,
             ..geometry(lanes, spacing, true)
         };
@@ -99,8 +99,12 @@ impl Planner<'_> {
         } else {
             0
         };
+        let room = self.device.multiprocessors * self.device.threads_per_multiprocessor / threads / groups;
+        let narrow = self.signature.operands.iter().all(|core| core.item_size <= 4);
         GufuncPlan {
-            blocks_per_row: least..=most.max(least),
+            blocks_per_row: least..=most.min(room).max(least),
+            registers: (habit == Habit::Scan && narrow && spacing == 1 && room <= 4)
+                .then_some(SCAN_REGISTERS),
             shared,
             ..Self::launch(Variant::Direct, groups, THREADS)
         }
@@ -117,5 +121,11 @@ pub(super) fn geometry(lanes: usize, spacing: usize, vectors: bool) -> Geometry 
         .step_by(spacing)
         .take_while(|&lane| lane < 32)
         .fold(0, |mask, lane| mask | 1 << lane);
-    Geometry { lanes: lanes as u32, spacing: spacing as u32, mask, vectors, ..Geometry::SOLO }
+    Geometry {
+        lanes: lanes as u32,
+        spacing: spacing as u32,
+        mask,
+        vectors: Switch::new(vectors),
+        ..Geometry::SOLO
+    }
 }

@@ -39,6 +39,12 @@ pub const SHORT_AXIS: usize = 32;
 /// The room that a ufunc's tiles are offered, smallest first. With the first, `add_t` runs at 97 to 100% of a copy.
 pub const UFUNC_TILE_ROOM: [usize; 3] = [22 << 10, 32 << 10, 50 << 10];
 
+/// From this size on, the blocks of a ufunc that read the same part of a broadcast input run together.
+pub const MIN_SHARED_INPUT: usize = 4 << 20;
+
+/// `take` transposes its source first if so many elements of the result come between two that share a sector of it.
+pub const MAX_TAKE_REUSE: usize = 1 << 17;
+
 /// Threads in a block of the staged variant.
 pub const STAGED_THREADS: usize = 128;
 
@@ -55,8 +61,23 @@ pub const MATRIX_BYTES: usize = 40 << 10;
 /// 7 × 7 lose.
 pub const MAX_REGISTER_INPUTS: usize = 600;
 
+/// The registers that the small variant is allowed, since the compiler would otherwise save them at the cost of what it
+/// unrolls for: the first, unless its inputs need more. The second lifts 6 × 6 `f64`s from 81% of a copy to 88%, but would slow
+/// 8 × 8 `f32`s from 94% to 76%.
+pub const SMALL_REGISTERS: [u8; 2] = [128, 255];
+
 /// Rows further apart than this fill their sectors in any order: a guess.
 pub const MAX_CROSSING_STEP: usize = 256;
+
+/// An operand so many times smaller than the largest has no say in a tile's shape.
+pub const SLIGHT_OPERAND: usize = 64;
+
+/// From so many bytes on, rows that run down columns get twice the threads. That lifts a sum of 99 bytes from 72% of a copy
+/// to 89%, but would slow a maximum of three from 87% to 77%.
+pub const MIN_SHARED_ROW: usize = 16;
+
+/// The longest column of bytes that is staged. An `argmax` of 450 runs at 46% of a copy that way, and at 62% without.
+pub const MAX_STAGED_BYTE_COLUMN: usize = 256;
 
 /// A staged input is loaded across gaps of up to so many bytes, which cannot hold a whole sector.
 pub const MAX_STAGED_GAP: i64 = 31;
@@ -71,6 +92,10 @@ pub const MIN_DIRECT_ROW: usize = 64;
 /// The longest vector that is staged if it runs down a column. A scan of 200 `f32`s runs at 60% of a copy that way,
 /// and at 85% without.
 pub const MAX_STAGED_COLUMN: usize = 500;
+
+/// The same for a team whose other operands run along rows. Softmax over 200 `f32`s runs at 82% of a copy that way, and at 49%
+/// without; a scan of 492 at 55% and 64%.
+pub const MAX_STAGED_CROSSED_COLUMN: usize = 1800;
 
 /// The longest row, all operands together, that a plain body gets through shared memory.
 pub const MAX_STAGED_ROW: usize = 12 << 10;
@@ -100,6 +125,10 @@ pub const MAX_WARP_SCAN: usize = 8 << 10;
 /// with half as many at 60%, and with twice as many, which the cache does not hold, at 64%.
 pub const SCAN_PER_WARP: usize = 8 << 10;
 
+/// The registers that leave room for three blocks of a scan on a multiprocessor. That lifts many rows of 5717 `f32`s from 69%
+/// of a copy to 85%, but slows a few huge ones.
+pub const SCAN_REGISTERS: u8 = 80;
+
 /// The most of a row that a block should read again.
 pub const REREAD_PER_BLOCK: usize = 48 << 10;
 
@@ -124,3 +153,6 @@ pub const SPECIALISE_FROM: usize = 32;
 /// When a job is cut into launches, each has at least a box of this many rows in which every operand has long runs. For
 /// two crossed operands, that is 64 rows each way: a guess. More would often cut an output's rows, and misalign them.
 pub const UNCUT_ROWS: usize = 1 << 12;
+
+/// A mask, or what it selects from, is read where it is if it runs down at most so many columns: a guess.
+pub const MAX_MASKED_COLUMNS: usize = 16;
