@@ -21,7 +21,7 @@ impl Words {
     /// As [`Vector::get`].
     ///
     /// # Safety
-    /// As for that.
+    /// As for that, and `T`s must fill a vector exactly.
     #[inline(always)]
     pub unsafe fn get<T: Copy>(&self, k: usize) -> T {
         let (at, mut vector) = (k * size_of::<T>(), Vector::UNSET);

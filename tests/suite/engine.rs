@@ -19,7 +19,7 @@ cases!(
     long_columns_in_and_out, teams_of_every_size, inputs_in_f_order, teams_on_any_layout, plain_bodies_on_any_layout, small_vectors, small_matrices, ufuncs_on_any_layout,
     ufuncs_on_transposes, plain_bodies_on_crossed_operands, ufuncs_on_records, windows_follow_any_access, more_loop_axes_than_a_launch_takes,
     heavy_bodies, host_arrays_in_all_pairs, scans_of_large_values, cores_of_three_axes, elements_of_odd_size_and_alignment,
-    transposes_of_other_widths, short_rows_on_many_axes, extremes_of_small_signed_integers;
+    transposes_of_other_widths, ufuncs_on_large_broadcasts, short_rows_on_many_axes, extremes_of_small_signed_integers;
     alone: host_arrays_stay_within_a_budget, a_panic_does_not_hang_a_large_team
 );
 
@@ -463,6 +463,19 @@ fn transposes_of_other_widths(device: &Device) -> Outcome {
     assert_same(&mix.call((&pairs, 3, false))?.cast::<f32>()?.to_vec()?, &expected, "c128");
     let expected = Vec::from_iter(host.t().iter().map(|&x| Bool::from(x < 400.0)));
     assert_same(&ndcuda::ops::less(x.transpose(), 400)?.to_vec()?, &expected, "a narrower output");
+    Ok(())
+}
+
+/// The blocks that read one part of the row take turns.
+fn ufuncs_on_large_broadcasts(device: &Device) -> Outcome {
+    let (mut random, len) = (Rng::with_seed(17), 1_048_577);
+    let (rows, row) = (
+        Operand::<u32>::dense(device, &mut random, &[3, len])?,
+        Operand::<u32>::dense(device, &mut random, &[len])?,
+    );
+    let expected =
+        Vec::from_iter(rows.values.iter().zip(row.values.iter().cycle()).map(|(a, b)| a.wrapping_add(*b)));
+    assert_same(&mix.call((rows.view()?, row.view()?, false))?.to_vec()?, &expected, len);
     Ok(())
 }
 

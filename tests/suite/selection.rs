@@ -10,7 +10,7 @@ use crate::copies::Embedding;
 use crate::kernels::records::Odd;
 use crate::model::{assert_same, iota, random_shape, refused, sized};
 
-cases!(selecting, taking, masks, taking_from_any_layout, masks_of_any_density, joining_any_layouts; alone: bad_index_in_take);
+cases!(selecting, taking, masks, taking_from_any_layout, masks_of_any_density, masks_in_any_layout, taking_across_long_rows, joining_any_layouts; alone: bad_index_in_take);
 
 fn record(k: u32) -> Odd {
     Odd { tag: k as u8, value: k.into(), counts: [k as u16, 9] }
@@ -175,6 +175,41 @@ fn masks_of_any_density(device: &Device) -> Outcome {
         Ok(())
     }
     for_each_size!(check(device, 5))
+}
+
+fn masks_in_any_layout(device: &Device) -> Outcome {
+    fn check<const SIZE: usize>(device: &Device, random: &mut Rng) -> Outcome {
+        for columns in [2, 16, 17, 1023, 1024, 1025] {
+            let shape = [sized(device, 5000, 100_000) / columns + 1, columns];
+            let mut layout = || match random.usize(..4) {
+                0 => Embedding::dense(&shape, [1, 0]),
+                1 => Embedding::dense(&shape, [0, 1]).flipped(true),
+                _ => Embedding::random(random, &shape, true),
+            };
+            let (values, mask) = (layout(), layout());
+            let (buffer, host) = values.filled::<SIZE>(device, random)?;
+            let truths = Vec::from_iter(mask.buffer(random, 1).into_iter().map(|byte| byte & 1));
+            let offsets = mask.offsets(1);
+            let positions = Vec::from_iter((0..offsets.len()).filter(|&k| truths[offsets[k]] == 1));
+
+            let (truths, host) = (device.to_device(&truths)?, in_c_order(&host));
+            let view = mask.view::<Bool, _>(truths.view())?.broadcast_to(shape)?;
+            let found = view.flat_nonzero()?.to_vec()?;
+            assert_same(&found, &Vec::from_iter(positions.iter().map(|&k| k as i64)), &mask);
+            let kept = values.view::<[u8; SIZE], _>(buffer.view())?.broadcast_to(shape)?.masked(&view)?;
+            assert_same(&kept.to_vec()?, &Vec::from_iter(positions.iter().map(|&k| host[k])), (values, mask));
+        }
+        Ok(())
+    }
+    for_each_size!(check(device, 7))
+}
+
+/// The source is transposed first.
+fn taking_across_long_rows(device: &Device) -> Outcome {
+    let host = iota(&[131_073, 9], |k| k as u64);
+    let taken = device.to_device(&host)?.transpose().take(&[8, 0, 3], 0)?;
+    assert_same(&taken.to_vec()?, &in_c_order(&host.t().select(Axis(0), &[8, 0, 3])), "rows");
+    Ok(())
 }
 
 fn joining_any_layouts(device: &Device) -> Outcome {

@@ -110,14 +110,6 @@ fn lanes() -> usize {
     if is_alone() { 1 } else { WARP_SIZE as usize }
 }
 
-/// Whether the elements lie in aligned vectors, in C order.
-#[inline(always)]
-fn is_dense<T: Element>(matrix: View<T, 2>) -> bool {
-    matrix.shape()[0] == 1
-        && matrix.byte_strides()[1] == size_of::<T>() as isize
-        && matrix.as_ptr().addr().is_multiple_of(Vector::SIZE)
-}
-
 #[inline(always)]
 fn is_alone() -> bool {
     cfg!(not(target_arch = "nvptx64")) && thread::block_dim_x() == 1
@@ -141,10 +133,13 @@ pub unsafe fn pack(
         unsafe { bits.set_unchecked(start / WORD + lane, word) };
         own += word.count_ones();
     };
+    let dense = mask.shape()[0] == 1
+        && mask.byte_strides()[1] == 1
+        && mask.as_ptr().addr().is_multiple_of(Vector::SIZE);
     let (step, end) = (WORD * lanes(), (span + 1) * SPAN);
     // SAFETY: each round is inside the mask, whose shape the caller vouches for.
     unsafe {
-        if is_dense(mask) && end <= mask.len() {
+        if dense && end <= mask.len() {
             for first in starts.step_by(IN_FLIGHT) {
                 let own = |round: usize| mask.as_ptr().cast::<u8>().add(first + round * step + WORD * lane);
                 let rounds: [_; IN_FLIGHT] = core::array::from_fn(|round| {
@@ -213,11 +208,12 @@ pub type Packed<'a> = (View<'a, u32, 1>, View<'a, u32, 1>, View<'a, i64, 1>);
 /// The positions of the bits that are set.
 ///
 /// # Safety
-/// `packed` must come from a launch with blocks of this size, 1 or `THREADS`, and this one must have [`ROUNDS`] for each. `out` must be dense, aligned to vectors, and have an element for each
-/// bit that is set. Each warp must have its [`room`].
+/// `packed` must come from a launch with blocks of this size: 1, with as many, or `THREADS`, with [`ROUNDS`] for each of
+/// those. `out` must be dense, aligned to vectors, and have an element for each bit that is set. Each warp must have its
+/// [`room`].
 #[kernel]
 pub unsafe fn find(packed: Packed, out: ViewMut<i64, 1>) {
-    let load = |start: usize, _| {
+    let load = |start: usize| {
         move |first: u32, _| {
             let mut positions = Vector::UNSET;
             // SAFETY: a vector holds two.
@@ -226,7 +222,7 @@ pub unsafe fn find(packed: Packed, out: ViewMut<i64, 1>) {
         }
     };
     // SAFETY: passed on to the caller.
-    unsafe { compact(packed, out, |_| true, load) }
+    unsafe { compact(packed, out, load) }
 }
 
 /// The words at those positions.
@@ -235,36 +231,44 @@ pub unsafe fn find(packed: Packed, out: ViewMut<i64, 1>) {
 /// As for [`find`], and there must be as many words as the mask had values, in one line or several columns.
 #[kernel(W = [u8, u16, u32, u64, [u64; 2]])]
 pub unsafe fn keep<W: Element>(packed: Packed, words: View<W, 2>, out: ViewMut<W, 1>) {
-    let load = |start: usize, dense: bool| {
+    let load = |start: usize| {
         let round = Stretch::new(words, start);
-        // SAFETY: each round has a word, and a dense one is all aligned vectors.
-        move |first: u32, count: usize| unsafe {
-            if dense {
-                Vector::load(words.as_ptr().add(start + first as usize).cast()).into()
-            } else {
-                round.get(first, 1, count)
-            }
-        }
+        // SAFETY: each round has a word.
+        move |first: u32, count: usize| unsafe { round.get(first, 1, count) }
     };
     // SAFETY: passed on to the caller.
-    unsafe { compact(packed, out, |start| is_dense(words) && start + ROUND <= words.len(), load) }
+    unsafe { compact(packed, out, load) }
 }
 
-/// Writes a value for each position that has a bit. Given where a round starts, and whether it `is_dense`, `load` gives a
-/// function from a place in it, and a count, to a vector that starts with those values.
+/// The same in vectors. As a branch of that kernel, this would have its registers, and too few warps.
+///
+/// # Safety
+/// As for [`keep`], in blocks of `THREADS`. The words must be one dense line that starts on a vector, and the rest of the
+/// last vector is read too.
+#[kernel(W = [u8, u16, u32, u64, [u64; 2]])]
+pub unsafe fn keep_dense<W: Element>(packed: Packed, words: View<W, 2>, out: ViewMut<W, 1>) {
+    // SAFETY: a vector is loaded only if it has a word, and the caller vouches for the rest.
+    unsafe {
+        compact(packed, out, |start| {
+            move |first, _| Vector::load(words.as_ptr().add(start + first as usize).cast()).into()
+        })
+    }
+}
+
+/// Writes a value for each position that has a bit. Given where a round starts, `load` gives a function from a place in
+/// it, and a count, to a vector that starts with those values.
 #[inline(always)]
 unsafe fn compact<T: Element, L: Fn(u32, usize) -> Words>(
     (bits, counts, ends): Packed,
     out: ViewMut<T, 1>,
-    is_dense: impl Fn(usize) -> bool,
-    load: impl Fn(usize, bool) -> L,
+    load: impl Fn(usize) -> L,
 ) {
     let before = |block: usize| if block == 0 { 0 } else { ends[block - 1] as usize };
     if is_alone() {
         let (span, starts) = own_span(bits.len() * WORD);
         let mut found = before(span);
         for start in starts {
-            let (mut word, load) = (bits[start / WORD], load(start, false));
+            let (mut word, load) = (bits[start / WORD], load(start));
             while word != 0 {
                 // SAFETY: the vector starts with a value.
                 out.set(found, unsafe { load(word.trailing_zeros(), 1).get(0) });
@@ -286,17 +290,9 @@ unsafe fn compact<T: Element, L: Fn(u32, usize) -> Words>(
     for (back, word) in words.into_iter().enumerate().skip(1) {
         earlier += if back <= round % ROUNDS { word.count_ones() } else { 0 };
     }
-    let (start, out) =
-        (round * ROUND, out.as_ptr().wrapping_add(blocks + warp::sum(ALL_LANES, earlier) as usize));
-    // A branch around each load would keep the next from being made meanwhile.
+    let found = blocks + warp::sum(ALL_LANES, earlier) as usize;
     // SAFETY: the output has room for the round's values, and the whole warp is here.
-    unsafe {
-        if is_dense(start) {
-            compact_round(words[0], out, load(start, true));
-        } else {
-            compact_round(words[0], out, load(start, false));
-        }
-    }
+    unsafe { compact_round(words[0], out.as_ptr().add(found), load(round * ROUND)) }
 }
 
 /// Writes the values of a round that have bits. They gather in shared memory, a piece at a time, so

@@ -17,7 +17,8 @@ use crate::warp::{self, WARP_SIZE};
 const POLLED: usize = 4;
 
 /// The most blocks that all read each other's values. Of more, the first does so, and passes the result on.
-const MAX_UNRELAYED: u32 = 32;
+/// The simulator runs few at once.
+const MAX_UNRELAYED: u32 = if cfg!(target_arch = "nvptx64") { 32 } else { 3 };
 
 /// One thread's place in its team.
 #[derive(Clone, Copy)]
@@ -286,7 +287,10 @@ impl Slot {
             let value = |which: u32| match Self::words::<T>() {
                 _ if !exists(which) => spare,
                 0 => arch::load_fresh(arch::global(slot(which).partial)),
-                _ => flags[which as usize].map(|word| word as u32).as_ptr().cast::<T>().read_unaligned(),
+                _ => {
+                    let halves = flags[which as usize].map(|word| word as u32);
+                    halves.as_ptr().cast::<T>().read_unaligned()
+                }
             };
             [value(0), value(1), value(2), value(3)]
         }

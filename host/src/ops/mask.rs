@@ -1,6 +1,7 @@
 //! Selection by a mask.
 
 use ndcuda_device::kernel::{Bool, Element};
+use ndcuda_device::vector::Vector;
 use ndcuda_kernels::THREADS;
 use ndcuda_kernels::mask::{self as kernels, SPAN};
 
@@ -40,13 +41,20 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             return self.view().reshape(flat)?.take(mask.flat_nonzero()?, 0);
         }
         let lines = self.in_lines()?;
+        let dense = lines.shape()[0] == 1
+            && lines.byte_strides()[1] == size_of::<T>() as isize
+            && lines.address().is_multiple_of(Vector::SIZE as u64)
+            && self.device().kind() != DeviceKind::Cpu;
         macro_rules! by_size {
             ($($word:ty),*) => {$(
                 if [size_of::<T>(), widest_word(std::slice::from_ref(&lines.raw))] == [size_of::<$word>(); 2] {
                     let words = DeviceView::<$word>::new(RawArray { item: Item::of::<$word>(), ..lines.raw });
                     // SAFETY: there is a word for each value of the mask, and `compact` sees to the rest.
                     let kept = mask.compact(|config, packed, out| unsafe {
-                        kernels::keep.launch_unchecked(words.device(), config, (packed, &words, out))
+                        match dense {
+                            true => kernels::keep_dense.launch_unchecked(words.device(), config, (packed, &words, out)),
+                            false => kernels::keep.launch_unchecked(words.device(), config, (packed, &words, out)),
+                        }
                     })?;
                     return Ok(ArrayBase::new(RawArray { item: Item::of::<T>(), ..kept.raw }));
                 }

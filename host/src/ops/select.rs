@@ -100,8 +100,12 @@ impl<T: Element, S: Storage> ArrayBase<T, S> {
             .enumerate()
             .filter(|(_, (extent, _))| *extent > 1)
             .min_by_key(|(_, (_, stride))| stride.unsigned_abs());
-        let between = fastest.map_or(0, |(fastest, _)| source.shape[fastest + 1..].iter().product());
-        let len = shape.iter().fold(1, |len, &extent| extent.saturating_mul(len));
+        let after = fastest.map_or(shape.len(), |(fastest, _)| {
+            fastest + if fastest < axis { 1 } else { indices.layout.ndim() }
+        });
+        let count = |shape: &[usize]| shape.iter().fold(1, |len, &extent| extent.saturating_mul(len));
+        let between = count(&shape[after..]);
+        let len = count(&shape);
         if (size_of::<T>() < 4 || (size_of::<T>() < 32 && between > MAX_TAKE_REUSE))
             && len > self.len() / 4
             && is_crossed(source)

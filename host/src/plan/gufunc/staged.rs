@@ -143,12 +143,10 @@ impl Planner<'_> {
         let room = if on_matrices { room.max(MATRIX_BYTES.min(32 * pitch)) } else { room };
         let most = (room / pitch)
             .clamp(1, self.rows().div_ceil(4 * self.device.multiprocessors).next_multiple_of(32));
-        let rows = if most >= threads {
-            most / threads * threads
-        } else if columnar {
-            most
-        } else {
-            1 << most.ilog2()
+        let rows = match most {
+            _ if columnar => most,
+            _ if most >= threads => most / threads * threads,
+            _ => 1 << most.ilog2(),
         };
         (if team { rows.max(threads / 32) } else { rows }, room)
     }

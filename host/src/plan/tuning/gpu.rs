@@ -45,7 +45,7 @@ pub const MIN_SHARED_INPUT: usize = 4 << 20;
 /// `take` transposes its source first if so many elements of the result come between two that share a sector of it.
 pub const MAX_TAKE_REUSE: usize = 1 << 17;
 
-/// Threads in a block of the staged variant.
+/// Threads in a block of the staged variant; see also `MIN_SHARED_ROW`.
 pub const STAGED_THREADS: usize = 128;
 
 /// The shared memory that a staged block aims for.
@@ -62,7 +62,7 @@ pub const MATRIX_BYTES: usize = 40 << 10;
 pub const MAX_REGISTER_INPUTS: usize = 600;
 
 /// The registers that the small variant is allowed, since the compiler would otherwise save them at the cost of what it
-/// unrolls for: the first, unless its inputs need more. The second lifts 6 × 6 `f64`s from 81% of a copy to 88%, but would slow
+/// unrolls for: the first, unless its inputs need more. The second lifts 6 × 6 `f64`s from 83% of a copy to 92%, but would slow
 /// 8 × 8 `f32`s from 94% to 76%.
 pub const SMALL_REGISTERS: [u8; 2] = [128, 255];
 
@@ -76,7 +76,8 @@ pub const SLIGHT_OPERAND: usize = 64;
 /// to 89%, but would slow a maximum of three from 87% to 77%.
 pub const MIN_SHARED_ROW: usize = 16;
 
-/// The longest column of bytes that is staged. An `argmax` of 450 runs at 46% of a copy that way, and at 62% without.
+/// The longest column of bytes that is staged. A sum of 40 runs at 86% of a copy that way, and at 66% without; an `argmax`
+/// of 450 at 46% and 62%.
 pub const MAX_STAGED_BYTE_COLUMN: usize = 256;
 
 /// A staged input is loaded across gaps of up to so many bytes, which cannot hold a whole sector.
@@ -86,7 +87,7 @@ pub const MAX_STAGED_GAP: i64 = 31;
 pub const MIN_VECTOR_RUN: i64 = 32;
 
 /// A row of fewer bytes than this is staged even if it runs down columns. Without that, a sum of three `f32`s runs at
-/// 56% of a copy, one of twelve at 84%, and one of 100 bytes at 45%.
+/// 56% of a copy, and one of twelve at 84%.
 pub const MIN_DIRECT_ROW: usize = 64;
 
 /// The longest vector that is staged if it runs down a column. A scan of 200 `f32`s runs at 60% of a copy that way,
