@@ -131,11 +131,18 @@ impl Member<'_> {
         reach: Reach,
     ) -> T {
         const { assert!(size_of::<T>() <= MAX_PARTIAL, "a team can combine values of up to 64 bytes") };
-        let Geometry { lanes, blocks, .. } = self.geometry;
         let round = self.next_round();
         if self.is_alone() {
             return if reach == Reach::All { value } else { identity };
         }
+        self.meet(round, value, identity, op, reach)
+    }
+
+    /// The same for a team that has several blocks. On the CPU, a copy in each variant would only take room.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
+    fn meet<T: Element>(self, round: u32, value: T, identity: T, op: impl Fn(T, T) -> T, reach: Reach) -> T {
+        let Geometry { lanes, blocks, .. } = self.geometry;
         if self.lane() == 0 {
             // SAFETY: the slot is this block's, and its last value has been read; see `ROUNDS`.
             unsafe { self.slot(round, self.part).fill(value) };

@@ -88,7 +88,9 @@ struct Tile<'a, const K: usize> {
 }
 
 impl<const K: usize> Visitor for Tile<'_, K> {
-    #[inline(always)]
+    // Only the simulator runs this on the CPU, and one copy serves all its gufuncs.
+    #[cfg_attr(target_arch = "nvptx64", inline(always))]
+    #[cfg_attr(not(target_arch = "nvptx64"), inline(never))]
     unsafe fn visit<T: Element>(&mut self, k: usize, role: Role) {
         let (operand, runs) = (&self.block.params.operands[k], &self.block.staging.operands[k]);
         if !operand.moves(role, self.step == Step::Store) || (self.step == Step::Prefetch && role.is_output())
